@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(willow VERSION 0.1.0 LANGUAGES C CXX)
+
+option(WILLOW_TESTS "Build the C++ tests" ${PROJECT_IS_TOP_LEVEL})
+option(WILLOW_PYTHON "Build the Python package" ${PROJECT_IS_TOP_LEVEL})
+
+include(GNUInstallDirs)
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Onnx.cmake)
+include(cmake/Layers.cmake)
+
+add_subdirectory(willow)
+if(WILLOW_PYTHON)
+  add_subdirectory(python)
+endif()
+if(WILLOW_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,62 @@
+// The symbols of one graph: where each gets its value, and the guards that compiling has put on them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "willow/error.hpp"
+#include "willow/ir/dim.hpp"
+
+namespace willow::ir {
+
+struct Symbol {
+  enum class Source : uint8_t {
+    /// The size of axis `index` of a graph input.
+    InputSize,
+    /// Element `index` of a graph input, as `symbolValue` reads it.
+    InputElement,
+  };
+
+  Source source = Source::InputSize;
+  /// A position among the main graph's inputs.
+  int input = 0;
+  int64_t index = 0;
+  int64_t example = 0;
+};
+
+/// A condition that a run's symbols must meet for the compiled graph to be right.
+struct Guard {
+  enum class Test : uint8_t { Zero, NonZero, NonNegative };
+
+  Test test = Test::Zero;
+  Dim dim;
+
+  bool holds(int64_t value) const;
+  bool operator==(const Guard&) const = default;
+};
+
+/// Each question is proved if it can be. If not, the examples answer it, and a guard records the answer.
+class Symbols {
+ public:
+  /// The symbol with that source and position, which is made if it is new.
+  Dim add(const Symbol& symbol);
+
+  bool equal(const Dim& a, const Dim& b);
+  bool lessOrEqual(const Dim& a, const Dim& b);
+  /// Ties the graph to the example's value.
+  int64_t specialize(const Dim& dim);
+
+  /// The shape that two broadcast to, by NumPy's rule. Throws if they do not.
+  Dims broadcast(const Dims& a, const Dims& b);
+
+  const std::vector<Symbol>& all() const { return symbols_; }
+  const std::vector<Guard>& guards() const { return guards_; }
+
+ private:
+  void record(Guard::Test test, const Dim& dim);
+
+  std::vector<Symbol> symbols_;
+  std::vector<Guard> guards_;
+};
+
+}  // namespace willow::ir

@@ -1,0 +1,71 @@
+// From an ONNX model to a graph of core ops.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "willow/engine.hpp"
+#include "willow/ir/graph.hpp"
+#include "willow/support/files.hpp"
+
+namespace willow::importer {
+
+/// A serialised model, with the content of the files that it refers to.
+struct ModelFiles {
+  SharedBytes model;
+  /// External data, by the location that the model gives.
+  std::map<std::string, SharedBytes> external;
+};
+
+/// Adds copies of a model's external data files, which must lie in `folder`; without a folder, having any is an error.
+/// It stays away from ONNX's schemas and does not copy the weights inside the model, so a cache hit can afford it.
+ModelFiles withExternalData(SharedBytes model, const std::optional<std::filesystem::path>& folder);
+
+/// What a model says of itself, before any node is looked at.
+struct Interface {
+  std::vector<TensorSpec> inputs;
+  /// Initializers that are also listed as inputs. Each is a constant unless it is fed.
+  std::vector<TensorSpec> optionalInputs;
+  /// As declared, so only hints.
+  std::vector<TensorSpec> outputs;
+};
+
+/// As cheap as `withExternalData`. Throws if the bytes are not an ONNX model.
+Interface readInterface(const ModelFiles& files);
+
+/// The feed that a graph is imported for. Sizes that the model leaves open become symbols with these examples.
+struct Examples {
+  /// For every input, and for each optional input that is fed. These agree with the model's declarations.
+  std::map<std::string, Shape> shapes;
+  /// The values of inputs, where a real feed is at hand. They are read only where a shape or an attribute needs them.
+  NamedTensors values;
+};
+
+/// The graph depends on an input's values, and `Examples::values` lacks them.
+class NeedsValues : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The examples' sizes do not suit the graph, though other sizes might.
+class UnsuitableSizes : public Error {
+ public:
+  using Error::Error;
+};
+
+struct Imported {
+  /// Its inputs are those of `Examples::shapes`, in the model's order, and it has no dead nodes.
+  ir::Graph graph;
+  /// Every tensor of the model's main graph.
+  std::vector<TensorSpec> tensors;
+};
+
+/// `outputs` names any tensors of the main graph; empty means the model's outputs. An error names the node, its op and
+/// opset, and the cause. All unsupported ops are listed in one error, before any other is looked for.
+Imported import(const ModelFiles& files, const Examples& examples, const std::vector<std::string>& outputs);
+
+}  // namespace willow::importer

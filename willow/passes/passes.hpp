@@ -1,0 +1,43 @@
+// The target-independent rewrites. Each keeps the graph within the core ops, and says whether it changed anything.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "willow/ir/graph.hpp"
+
+namespace willow::passes {
+
+/// Turns nodes whose inputs are all constant into recipes, unless that would make a constant much larger.
+bool foldConstants(ir::Graph& graph);
+/// Carries out integer arithmetic on sizes symbolically, where that needs no guard.
+bool foldShapes(ir::Graph& graph);
+bool eliminateCommonSubexpressions(ir::Graph& graph);
+bool eliminateDeadCode(ir::Graph& graph);
+/// Removes ops that do nothing, merges chains of movement ops, and drops an Expand that broadcasting makes needless.
+bool simplify(ir::Graph& graph);
+/// Cancels transposes, moving them across the ops between them.
+bool eliminateTransposes(ir::Graph& graph);
+/// Folds BatchNorm, and other constant scales and shifts per channel, into the Conv or MatMul before them.
+bool foldBatchNorm(ir::Graph& graph);
+bool foldPadIntoConv(ir::Graph& graph);
+/// A product with a one-hot matrix picks rows.
+bool recognizeOneHotProduct(ir::Graph& graph);
+/// Gelu in its erf and tanh forms, Silu and HardSwish.
+bool recognizeActivations(ir::Graph& graph);
+bool recognizeLayerNorm(ir::Graph& graph);
+bool recognizeSoftmax(ir::Graph& graph);
+bool recognizeAttention(ir::Graph& graph);
+
+struct Pass {
+  std::string_view name;
+  bool (*run)(ir::Graph& graph);
+};
+
+/// In the order in which `optimize` runs them.
+std::span<const Pass> allPasses();
+
+/// Runs the passes, in subgraphs too, until they change nothing, and verifies the graph after each that does.
+void optimize(ir::Graph& graph);
+
+}  // namespace willow::passes

@@ -1,1 +1,32 @@
+# The Python package. The whole of it is laid out in <build>/python/willowrt, so PYTHONPATH=<build>/python imports it.
+if(TARGET willow)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
 
+set(package ${CMAKE_CURRENT_BINARY_DIR}/willowrt)
+
+# Links, so that an edit to a Python file needs no build.
+file(MAKE_DIRECTORY ${package})
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} willowrt/*.py willowrt/py.typed)
+foreach(module ${modules})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module} SYMBOLIC)
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
+nanobind_add_module(willow_core NB_SUPPRESS_WARNINGS ${sources})
+target_compile_options(willow_core PRIVATE ${WILLOW_WARNINGS})
+target_link_libraries(willow_core PRIVATE willow::willow Python::NumPy)
+set_target_properties(willow_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
+                                             INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
+
+# This target makes the whole package: a generated module is one more dependency of it.
+nanobind_add_stub(willow_python MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS willow_core)
+
+# In a wheel, the package's folder is the install prefix. scikit-build-core adds the modules that are not generated.
+if(SKBUILD)
+  install(TARGETS willow_core LIBRARY DESTINATION .)
+  install(FILES ${package}/_core.pyi DESTINATION .)
+endif()
+endif()

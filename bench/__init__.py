@@ -1,0 +1,1 @@
+"""Times Willow against ONNX Runtime and OpenVINO. `./dev bench --help` says how."""

@@ -1,0 +1,141 @@
+// The only user of NumPy's C interface, which is several times quicker than the buffer protocol or DLPack.
+#include "arrays.hpp"
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <array>
+#include <string>
+
+#include "willow/error.hpp"
+
+namespace nb = nanobind;
+
+namespace willow::python {
+namespace {
+
+static_assert(std::is_same_v<npy_intp, Shape::value_type>);
+
+struct BuiltInType {
+  int number;
+  DataType type;
+};
+
+// `long long` is as wide as `long`, but has its own number. The first entry for a type is the one that arrays get.
+constexpr auto kBuiltInTypes = std::to_array<BuiltInType>({
+    {NPY_FLOAT32, DataType::FLOAT},
+    {NPY_INT64, DataType::INT64},
+    {NPY_INT32, DataType::INT32},
+    {NPY_FLOAT16, DataType::FLOAT16},
+    {NPY_BOOL, DataType::BOOL},
+    {NPY_UINT8, DataType::UINT8},
+    {NPY_INT8, DataType::INT8},
+    {NPY_FLOAT64, DataType::DOUBLE},
+    {NPY_INT16, DataType::INT16},
+    {NPY_UINT16, DataType::UINT16},
+    {NPY_UINT32, DataType::UINT32},
+    {NPY_UINT64, DataType::UINT64},
+    {NPY_COMPLEX64, DataType::COMPLEX64},
+    {NPY_COMPLEX128, DataType::COMPLEX128},
+    {NPY_LONGLONG, DataType::INT64},
+    {NPY_ULONGLONG, DataType::UINT64},
+});
+
+/// Takes over a reference that the C interface returned, where null means that it has raised an exception.
+nb::object checked(void* result) {
+  if (!result) throw nb::python_error();
+  return nb::steal(static_cast<PyObject*>(result));
+}
+
+PyArrayObject* arrayOf(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
+
+DataType dataTypeOfDescriptor(PyArray_Descr* descriptor) {
+  const auto* found = std::ranges::find(kBuiltInTypes, descriptor->type_num, &BuiltInType::number);
+  if (found != kBuiltInTypes.end()) return found->type;
+
+  // The types of ml_dtypes go by the same names as Willow's. It gives a whole byte to elements that ONNX packs.
+  const std::string name = nb::str(nb::handle(reinterpret_cast<PyObject*>(descriptor))).c_str();
+  if (PyDataType_ISUSERDEF(descriptor)) {
+    const DataType type = parseDataType(name);
+    if (bitsOf(type) == 8 * PyDataType_ELSIZE(descriptor)) return type;
+  }
+  throw Error("arrays of " + name + " are not supported");
+}
+
+void releaseWithGil(PyObject* object) {
+  const nb::gil_scoped_acquire gil;
+  Py_DECREF(object);
+}
+
+Tensor share(nb::object value) {
+  PyArrayObject* array = arrayOf(value);
+  const DataType type = dataTypeOfDescriptor(PyArray_DESCR(array));
+  Shape shape(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
+  return Tensor::borrow(type, std::move(shape), PyArray_DATA(array), {value.release().ptr(), releaseWithGil});
+}
+
+/// Reports why `convert` could make no tensor as an Error that says which value was at fault.
+template <class Convert>
+Tensor naming(std::string_view role, std::string_view name, const Convert& convert) {
+  const auto place = [&] { return std::string(role) + " '" + std::string(name) + "': "; };
+  try {
+    return convert();
+  } catch (const Error& error) {
+    throw Error(place() + error.what());
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_TypeError)) throw;
+    throw Error(place() + nb::str(error.value()).c_str());
+  }
+}
+
+}  // namespace
+
+void importNumpy() {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+}
+
+Tensor toTensor(nb::handle value, std::string_view role, std::string_view name) {
+  return naming(role, name, [&] {
+    if (PyArray_Check(value.ptr()) && PyArray_ISCARRAY_RO(arrayOf(value))) return share(nb::borrow(value));
+    return share(checked(PyArray_FROM_OF(value.ptr(), NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED)));
+  });
+}
+
+Tensor toWritableTensor(nb::handle value, std::string_view role, std::string_view name) {
+  return naming(role, name, [&] {
+    if (!PyArray_Check(value.ptr()) || !PyArray_ISCARRAY(arrayOf(value))) {
+      throw Error("it must be a writable NumPy array: C-contiguous, aligned and in native byte order");
+    }
+    return share(nb::borrow(value));
+  });
+}
+
+nb::object toArray(const Tensor& tensor) {
+  // NumPy takes over the references to the type and to the owner, also where it fails.
+  auto* descriptor = reinterpret_cast<PyArray_Descr*>(toNumpyType(tensor.type()).release().ptr());
+  nb::object array = checked(PyArray_NewFromDescr(&PyArray_Type, descriptor, static_cast<int>(tensor.shape().size()),
+                                                  tensor.shape().data(), nullptr, tensor.data(),
+                                                  tensor.data() ? NPY_ARRAY_CARRAY : 0, nullptr));
+  if (!tensor.data()) return array;
+  nb::capsule owner(new Tensor(tensor), [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  if (PyArray_SetBaseObject(arrayOf(array), owner.release().ptr()) < 0) throw nb::python_error();
+  return array;
+}
+
+DataType toDataType(nb::handle dtype) {
+  PyArray_Descr* descriptor = nullptr;
+  PyArray_DescrConverter(dtype.ptr(), &descriptor);
+  const nb::object owner = checked(descriptor);
+  return dataTypeOfDescriptor(descriptor);
+}
+
+nb::object toNumpyType(DataType type) {
+  const auto* found = std::ranges::find(kBuiltInTypes, type, &BuiltInType::type);
+  if (found != kBuiltInTypes.end()) return checked(PyArray_DescrFromType(found->number));
+  if (type == DataType::STRING) return checked(PyArray_DescrFromType(NPY_OBJECT));
+  if (type == DataType::UNDEFINED) throw Error("an undefined element type has no NumPy type");
+  const std::string name(toString(type));
+  return nb::module_::import_("numpy").attr("dtype")(nb::module_::import_("ml_dtypes").attr(name.c_str()));
+}
+
+}  // namespace willow::python

@@ -1,0 +1,15 @@
+// The parts of the extension module.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string_view>
+
+namespace willow::python {
+
+/// Text that came from a model, which may hold bytes that are not UTF-8. Those are written as escapes.
+nanobind::str toText(std::string_view text);
+
+void bindEngine(nanobind::module_& module);
+
+}  // namespace willow::python

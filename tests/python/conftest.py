@@ -1,0 +1,35 @@
+"""What all the Python tests share."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+# ONNX Runtime reads this when it is first imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(autouse=True)
+def default_settings(monkeypatch):
+    """Keeps the developer's own engine cache out of the tests."""
+    monkeypatch.delenv("WILLOW_CACHE_DIR", raising=False)
+
+
+@pytest.fixture(scope="session")
+def models():
+    """The folder of real models, each in ONNX's test-data layout."""
+    folder = Path(os.environ.get("WILLOW_TEST_MODELS", ROOT.parent / "shared" / "models"))
+    if not folder.is_dir():
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop(f"there are no test models in {folder}: set WILLOW_TEST_MODELS")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def build_folder():
+    """The build folder that the imported package lies in."""
+    import willowrt
+
+    return Path(willowrt.__file__).parents[2]

@@ -1,8 +1,6 @@
 // Symbolic dimensions: integer expressions over symbols, kept in a canonical form.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <compare>
 #include <cstdint>
 #include <memory>
@@ -65,6 +63,9 @@ struct Atom {
   bool nonNegative = false;
 };
 
+/// The value of an atom that is not a symbol, given those of its operands.
+int64_t applyAtom(Atom::Kind kind, int64_t a, int64_t b);
+
 /// `coefficient` times the product of `atoms`.
 struct Term {
   int64_t coefficient = 1;
@@ -75,7 +76,7 @@ struct FormOrder {
   bool operator()(const Dim& a, const Dim& b) const { return compareForms(a, b) < 0; }
 };
 
-/// Rounds towards minus infinity. A divisor of zero gives zero, which is what the sizes of empty tensors need.
+/// Rounds towards minus infinity. Where the divisor is zero the result is arbitrary, but evaluating it is safe.
 Dim floorDiv(const Dim& a, const Dim& b);
 Dim ceilDiv(const Dim& a, const Dim& b);
 Dim minOf(const Dim& a, const Dim& b);

@@ -7,7 +7,7 @@
 
 namespace willow::ir {
 
-/// One line for each node, as in `%1: float32[s0,8] = Softmax(%x) {axis=1}  // names`.
+/// One line for each node, as in `%1: float32[s0,8] = Softmax(%0) {axis=1}  // names`.
 std::string toString(const Graph& graph);
 std::string toString(const Attributes& attributes);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -36,6 +37,9 @@ class Recipe {
   Tensor evaluate() const;
 
  private:
+  using Values = std::map<const Recipe*, Tensor>;
+  const Tensor& evaluate(Values& values) const;
+
   DataType type_ = DataType::UNDEFINED;
   Shape shape_;
   Hash key_;

@@ -18,7 +18,9 @@ bool eliminateDeadCode(ir::Graph& graph);
 bool simplify(ir::Graph& graph);
 /// Cancels transposes, moving them across the ops between them.
 bool eliminateTransposes(ir::Graph& graph);
-/// Folds BatchNorm, and other constant scales and shifts per channel, into the Conv or MatMul before them.
+/// Moves a Reshape out from between a result and the elementwise ops or reduction that read it.
+bool moveReshapes(ir::Graph& graph);
+/// Folds BatchNorm, and other constant scales and shifts per channel, into the Conv, MatMul or BatchNorm before them.
 bool foldBatchNorm(ir::Graph& graph);
 bool foldPadIntoConv(ir::Graph& graph);
 /// A product with a one-hot matrix picks rows.
@@ -34,7 +36,7 @@ struct Pass {
   bool (*run)(ir::Graph& graph);
 };
 
-/// In the order in which `optimize` runs them.
+/// By priority: `optimize` runs a pass only when those before it have nothing left to do.
 std::span<const Pass> allPasses();
 
 /// Runs the passes, in subgraphs too, until they change nothing, and verifies the graph after each that does.

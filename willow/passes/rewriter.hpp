@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <span>
+#include <vector>
 
 #include "willow/ir/editor.hpp"
 
@@ -11,7 +12,11 @@ namespace willow::passes {
 /// An editor that adds nodes just before the node being matched, with that node's origin.
 class Rewriter : public ir::Editor {
  public:
-  Rewriter(ir::Graph& graph, ir::Node& root) : Editor(graph, root.origin, &root), root_(root) {}
+  /// Is told of each node just before it is erased.
+  using Listener = std::function<void(const ir::Node& node)>;
+
+  Rewriter(ir::Graph& graph, ir::Node& root, Listener onErase = nullptr)
+      : Editor(graph, root.origin, &root), root_(root), onErase_(std::move(onErase)) {}
 
   /// Makes the users of the matched node read `values` instead, and erases that node and those that only it kept
   /// alive. Their origins pass to the producer of the first value. Returns true, so that a pattern can end on it.
@@ -19,7 +24,11 @@ class Rewriter : public ir::Editor {
   bool replace(ir::Value* value) { return replace({&value, 1}); }
 
  private:
+  /// Returns the origins of the erased nodes other than constants, users before their producers.
+  std::vector<ir::Origin> eraseRoot(std::span<ir::Value* const> kept);
+
   ir::Node& root_;
+  Listener onErase_;
 };
 
 /// Either returns false having added nothing, or ends in `Rewriter::replace`.

@@ -9,7 +9,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -93,6 +93,11 @@ def cached_path(name: str) -> Path:
     return Path(os.environ.get("WILLOW_MODEL_CACHE", Path.home() / ".cache" / "willow" / "models")) / f"{name}.onnx"
 
 
+def missing(names: Iterable[str]) -> list[str]:
+    """Those of the names that are models made here, and that the cache lacks."""
+    return [name for name in names if name in MAKERS and not cached_path(name).exists()]
+
+
 def exported(name: str) -> Path:
     """The model's file, which is made first if the cache lacks it."""
     path = cached_path(name)
@@ -111,16 +116,12 @@ def exported(name: str) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="MODEL", help=f"{', '.join(MAKERS)} (default: all)")
-    parser.add_argument("--missing", action="store_true", help="only list those that the cache lacks")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in MAKERS]:
         parser.error(f"there is no model named {', '.join(unknown)}")
 
     for name in arguments.names or MAKERS:
-        if not arguments.missing:
-            print(exported(name))
-        elif not cached_path(name).exists():
-            print(name)
+        print(exported(name))
 
 
 if __name__ == "__main__":

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from bench.model_data import models_folder
+
 # ONNX Runtime reads this when it is first imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +20,7 @@ def default_settings(monkeypatch):
 @pytest.fixture(scope="session")
 def models():
     """The folder of real models, each in ONNX's test-data layout."""
-    folder = Path(os.environ.get("WILLOW_TEST_MODELS", ROOT.parent / "shared" / "models"))
+    folder = models_folder()
     if not folder.is_dir():
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         stop(f"there are no test models in {folder}: set WILLOW_TEST_MODELS")

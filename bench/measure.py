@@ -1,0 +1,74 @@
+"""One row of the benchmark: the engines' outputs are compared, and then they are timed in turns."""
+
+import statistics
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+from bench.engines import ENGINES, PEERS, WILLOW
+from bench.model_data import Arrays, disagreement
+from bench.suite import Case
+from bench.worker import EngineError, Worker
+
+
+@dataclass
+class Row:
+    model: str
+    #: For each engine that was timed, the time of a run in each round, in seconds.
+    rounds: dict[str, list[float]] = field(default_factory=dict)
+    #: Why an engine could not run the model.
+    failures: dict[str, str] = field(default_factory=dict)
+    #: How an engine's outputs differ from the first peer's.
+    disagreements: dict[str, str] = field(default_factory=dict)
+    #: Willow's report.
+    report: dict[str, Any] = field(default_factory=dict)
+
+    def seconds(self, engine: str) -> float | None:
+        return statistics.median(self.rounds[engine]) if engine in self.rounds else None
+
+    def ratio(self) -> float | None:
+        """The faster peer's time over Willow's."""
+        peers = [time for time in map(self.seconds, PEERS) if time is not None]
+        own = self.seconds(WILLOW)
+        return min(peers) / own if peers and own is not None else None
+
+    def arena_ratio(self) -> float | None:
+        """Willow's arena over its lower bound."""
+        memory = self.report.get("memory", {})
+        return memory["arena_bytes"] / memory["lower_bound_bytes"] if memory.get("lower_bound_bytes") else None
+
+
+def measure(name: str, case: Case, threads: int, rounds: int) -> Row:
+    row = Row(name)
+    with ExitStack() as stack:
+        workers = {engine: stack.enter_context(Worker(engine, case, threads)) for engine in ENGINES}
+        order = _check_outputs(row, workers)
+        for index in range(rounds):
+            # Each engine goes first in its turn.
+            first = index % max(len(order), 1)
+            for engine in order[first:] + order[:first]:
+                try:
+                    row.rounds.setdefault(engine, []).append(workers[engine].take_turn())
+                except EngineError as error:
+                    row.failures[engine] = str(error)
+                    del row.rounds[engine]
+                    order.remove(engine)
+    return row
+
+
+def _check_outputs(row: Row, workers: dict[str, Worker]) -> list[str]:
+    """Returns the engines to time. A peer that disagrees is still timed, since leaving it out could flatter Willow."""
+    outputs: dict[str, Arrays] = {}
+    for engine, worker in workers.items():
+        try:
+            outputs[engine], report = worker.first_run()
+        except EngineError as error:
+            row.failures[engine] = str(error)
+        else:
+            row.report |= report
+
+    if judge := next((peer for peer in PEERS if peer in outputs), None):
+        for engine, arrays in outputs.items():
+            if difference := disagreement(arrays, outputs[judge]):
+                row.disagreements[engine] = f"differs from {judge}: {difference}"
+    return [engine for engine in outputs if engine != WILLOW or engine not in row.disagreements]

@@ -1,0 +1,45 @@
+"""The benchmark's arithmetic, and the rule by which it and the tests of real models judge outputs."""
+
+import json
+
+import numpy as np
+import pytest
+
+from bench import table
+from bench.measure import Row
+from bench.model_data import disagreement
+
+EXPECTED = np.array([-100, 1, np.inf, np.nan], np.float32)
+
+
+@pytest.mark.parametrize(
+    ("got", "right"),
+    [
+        (EXPECTED, True),
+        (EXPECTED + np.float32(0.009), True),
+        (EXPECTED + np.float32(0.011), False),
+        (np.array([-100, np.nan, np.inf, np.nan], np.float32), False),
+        (np.array([-100, 1, -np.inf, np.nan], np.float32), False),
+        (EXPECTED.astype(np.float64), False),
+        (EXPECTED[None], False),
+    ],
+)
+def test_an_output_is_right_within_a_share_of_its_largest_value(got, right):
+    assert (disagreement({"y": got}, {"y": EXPECTED}) is None) == right
+
+
+def test_integers_and_names_must_be_equal():
+    assert disagreement({"y": np.array([10**6])}, {"y": np.array([10**6 + 1])})
+    assert disagreement({"z": EXPECTED}, {"y": EXPECTED})
+
+
+def test_ratios_are_medians_against_the_faster_peer():
+    rows = [
+        Row("eight", {"Willow": [1, 1, 50], "ONNX Runtime": [8, 8, 8], "OpenVINO": [1, 9, 9]}),
+        Row("half", {"Willow": [4], "OpenVINO": [2]}, failures={"ONNX Runtime": "refused"}),
+        Row("none", {"ONNX Runtime": [1]}, disagreements={"Willow": "differs"}),
+    ]
+    setting = table.Setting("processor", threads=2, rounds=3, versions={})
+    assert [model["ratio"] for model in json.loads(table.to_json(rows, setting))["models"]] == [8, 0.5, None]
+    assert "Geometric mean: 2.00, on 2 of 3" in table.footing(rows, setting)
+    assert [cell.strip() for cell in table.row_line(rows[2]).split("|")[1:5]] == ["none", "wrong", "1000", "cannot"]

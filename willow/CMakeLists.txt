@@ -9,3 +9,12 @@ target_compile_definitions(
 willow_layer(ir USES support)
 willow_layer(reference USES ir)
 willow_layer(passes USES reference)
+
+willow_layer(onnx/builder USES support LIBRARIES onnx_library)
+include(${PROJECT_SOURCE_DIR}/cmake/Opsets.cmake)
+set(opset_methods ${PROJECT_BINARY_DIR}/include/willow/builder.gen.hpp ${CMAKE_CURRENT_BINARY_DIR}/builder.gen.cpp)
+willow_generate_opsets(${opset_methods})
+target_sources(willow_onnx_builder PRIVATE ${opset_methods})
+target_include_directories(willow_onnx_builder PUBLIC ${PROJECT_BINARY_DIR}/include)
+# These methods only pass their arguments on.
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/builder.gen.cpp PROPERTIES COMPILE_OPTIONS -Og)

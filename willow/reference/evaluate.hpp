@@ -23,8 +23,14 @@ using Evaluator = void (*)(const Call&);
 /// Null for an op that holds subgraphs, or is not a core op.
 Evaluator evaluatorFor(const ir::Op& op);
 
+/// The results of one node, which may hold subgraphs. Those of a Constant are its recipe's own.
+std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs, std::span<const int64_t> symbols);
+
 /// Runs a graph node by node, freeing each value after its last use. An error names the node.
 std::vector<Tensor> evaluate(const ir::Graph& graph, std::span<const Tensor> inputs, std::span<const int64_t> symbols);
+
+/// Whether neither the node's attributes nor the shapes of its results depend on symbols.
+bool isStatic(const ir::Node& node);
 
 /// The recipe for the one result of `node`, given those of its inputs. Null if the node has no evaluator, or its
 /// attributes or result shape depend on symbols.

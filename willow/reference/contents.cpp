@@ -1,0 +1,183 @@
+#include "willow/reference/contents.hpp"
+
+#include <unordered_set>
+
+#include "willow/reference/evaluate.hpp"
+#include "willow/reference/symbolic.hpp"
+#include "willow/support/fail.hpp"
+
+namespace willow::reference {
+namespace {
+
+using Values = std::vector<const ir::Value*>;
+using Known = std::unordered_map<const ir::Value*, std::optional<ir::Dims>>;
+
+/// `root` and all that `sourcesOf` leads to, each after its sources. A loop, since chains can be deeper than the stack.
+Values sourcesFirst(const ir::Value& root, const std::function<Values(const ir::Value&)>& sourcesOf) {
+  Values order;
+  std::unordered_set<const ir::Value*> opened;
+  std::vector<std::pair<const ir::Value*, bool>> stack{{&root, false}};
+  while (!stack.empty()) {
+    const auto [value, sourcesDone] = stack.back();
+    stack.pop_back();
+    if (sourcesDone) {
+      order.push_back(value);
+    } else if (opened.insert(value).second) {
+      stack.emplace_back(value, true);
+      for (const ir::Value* source : sourcesOf(*value)) stack.emplace_back(source, false);
+    }
+  }
+  return order;
+}
+
+Values operandsOf(const ir::Value& value) {
+  const ir::Node* node = value.producer();
+  return node ? Values(node->inputs().begin(), node->inputs().end()) : Values();
+}
+
+/// `known` has an entry for each operand of a value that `isFollowed`.
+std::optional<ir::Dims> fromOperands(const ir::Value& value, const Known& known, ir::Symbols* symbols) {
+  if (!value.producer() || !isFollowed(value)) return std::nullopt;
+  std::vector<ir::Dims> operands;
+  for (const ir::Value* operand : value.producer()->inputs()) {
+    const std::optional<ir::Dims>& dims = known.at(operand);
+    if (!dims) return std::nullopt;
+    operands.push_back(*dims);
+  }
+  return evaluateSymbolically(*value.producer(), operands, symbols);
+}
+
+std::vector<int64_t> specializeAll(ir::Symbols& symbols, const ir::Dims& dims) {
+  std::vector<int64_t> values;
+  for (const ir::Dim& dim : dims) values.push_back(symbols.specialize(dim));
+  return values;
+}
+
+void specializeAttributes(ir::Symbols& symbols, const ir::Node& node) {
+  for (const ir::Attribute& attribute : node.attributes()) {
+    if (const auto* dims = std::get_if<ir::Dims>(&attribute.value)) specializeAll(symbols, *dims);
+  }
+  for (const ir::Graph* subgraph : ir::subgraphsOf(node)) {
+    for (const ir::Node& inner : subgraph->nodes()) specializeAttributes(symbols, inner);
+  }
+}
+
+}  // namespace
+
+std::optional<ir::Dims> ProvenContents::dimsOf(const ir::Value& value) {
+  if (isFloat(value.element())) return std::nullopt;
+  const auto unknownOperands = [&](const ir::Value& next) {
+    return known_.contains(&next) || !isFollowed(next) ? Values() : operandsOf(next);
+  };
+  for (const ir::Value* next : sourcesFirst(value, unknownOperands)) {
+    if (!known_.contains(next)) known_.emplace(next, fromOperands(*next, known_, nullptr));
+  }
+  return known_.at(&value);
+}
+
+Values GuardedContents::sourcesOf(const ir::Value& value) const {
+  const auto outer = captured_.find(&value);
+  return outer == captured_.end() ? operandsOf(value) : Values{outer->second};
+}
+
+Values GuardedContents::inputsBehind(const ir::Value& value) const {
+  Values values = sourcesFirst(value, [&](const ir::Value& next) { return sourcesOf(next); });
+  std::erase_if(values, [&](const ir::Value* next) { return next->producer() || captured_.contains(next); });
+  return values;
+}
+
+const ir::Value* GuardedContents::largeInputBehind(const ir::Value& value) const {
+  for (const ir::Value* input : inputsBehind(value)) {
+    if (elementCount(ir::examples(input->shape())) > kMaxContents) return input;
+  }
+  return nullptr;
+}
+
+ir::Dims GuardedContents::dimsOf(const ir::Value& value) {
+  if (isFloat(value.element())) fail("'{}' must hold integers, but is {}", value.name, value.type().describe());
+  std::optional<ir::Dims> dims = wholeNumbersOf(value);
+  if (!dims) dims = toDims(specialize(value));
+  if (!dims) fail("'{}' holds a number that is too large", value.name);
+  return *dims;
+}
+
+std::optional<ir::Dims> GuardedContents::wholeNumbersOf(const ir::Value& value) {
+  follow(value);
+  return known_.at(&value);
+}
+
+Tensor GuardedContents::tensorOf(const ir::Value& value) {
+  if (const ir::RecipePtr recipe = value.recipe()) return recipe->evaluate();
+  follow(value);
+  return specialize(value);
+}
+
+/// Gives the value, and all behind it, an entry in `known_`.
+void GuardedContents::follow(const ir::Value& value) {
+  if (known_.contains(&value)) return;
+  if (const ir::Value* input = largeInputBehind(value)) {
+    fail("'{}' is needed to compile the node, but depends on the data in input '{}'", value.name, input->name);
+  }
+  const auto unknownSources = [&](const ir::Value& next) {
+    return known_.contains(&next) ? Values() : sourcesOf(next);
+  };
+  for (const ir::Value* next : sourcesFirst(value, unknownSources)) {
+    if (!known_.contains(next)) known_.emplace(next, derive(*next));
+  }
+}
+
+std::optional<ir::Dims> GuardedContents::derive(const ir::Value& value) {
+  if (const auto outer = captured_.find(&value); outer != captured_.end()) return known_.at(outer->second);
+  if (std::optional<ir::Dims> dims = fromOperands(value, known_, &symbols_)) return dims;
+  // A float may yet be dropped by a Slice or a Gather, so it ties nothing to the example until it is needed.
+  if (!isFollowed(value) || isFloat(value.element())) return std::nullopt;
+  if (!value.producer() && value.element() != DataType::UINT64) return symbolsFor(readInput_(value));
+  return toDims(specialize(value));
+}
+
+ir::Dims GuardedContents::symbolsFor(const FedInput& input) {
+  ir::Dims dims;
+  for (int64_t i = 0; i < input.values.size(); ++i) {
+    dims.push_back(
+        symbols_.add({ir::Symbol::Source::InputElement, input.position, i, ir::symbolValue(input.values, i)}));
+  }
+  return dims;
+}
+
+const ir::Dims* GuardedContents::knownIntegers(const ir::Value& value) const {
+  const auto found = known_.find(&value);
+  return found == known_.end() || !found->second || isFloat(value.element()) ? nullptr : &*found->second;
+}
+
+/// Evaluates from the nearest integers that are known, so only the dimensions that bear on the value are tied.
+Tensor GuardedContents::specialize(const ir::Value& value) {
+  const auto neededSources = [&](const ir::Value& next) { return knownIntegers(next) ? Values() : sourcesOf(next); };
+  std::unordered_map<const ir::Value*, Tensor> tensors;
+  for (const ir::Value* next : sourcesFirst(value, neededSources)) {
+    std::vector<Tensor> sources;
+    for (const ir::Value* source : neededSources(*next)) sources.push_back(tensors.at(source));
+    tensors[next] = specializeStep(*next, sources);
+  }
+  return tensors.at(&value);
+}
+
+Tensor GuardedContents::specializeStep(const ir::Value& value, std::span<const Tensor> sources) {
+  Shape shape = specializeAll(symbols_, value.shape());
+  if (const ir::Dims* dims = knownIntegers(value)) {
+    return toTensor(value.element(), std::move(shape), specializeAll(symbols_, *dims));
+  }
+  if (captured_.contains(&value)) return sources[0];
+  const ir::Node* node = value.producer();
+  if (!node) {
+    const FedInput input = readInput_(value);
+    specializeAll(symbols_, symbolsFor(input));
+    return input.values;
+  }
+  specializeAttributes(symbols_, *node);
+  std::vector<int64_t> examples;
+  for (const ir::Symbol& symbol : symbols_.all()) examples.push_back(symbol.example);
+  const std::vector<ir::Value*> results = node->outputs();
+  return evaluate(*node, sources, examples).at(std::ranges::find(results, &value) - results.begin());
+}
+
+}  // namespace willow::reference

@@ -1,0 +1,73 @@
+// The elements of small integer and bool values, as dimensions: shape arithmetic carried out at compile time.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "willow/ir/graph.hpp"
+
+namespace willow::reference {
+
+/// The most elements that are followed one by one. The longest real use is Pad's two amounts for each axis.
+inline constexpr int64_t kMaxContents = 64;
+
+/// Finds what holds on every run, and adds no guard. Answers are remembered by address, so erase no node while one of
+/// these is in use. Adding nodes and replacing uses is fine.
+class ProvenContents {
+ public:
+  /// The elements in row-major order, bools as 0 and 1. Absent unless the value holds integers or bools, has a constant
+  /// shape of at most kMaxContents elements, and provably follows from constants and sizes.
+  std::optional<ir::Dims> dimsOf(const ir::Value& value);
+
+ private:
+  std::unordered_map<const ir::Value*, std::optional<ir::Dims>> known_;
+};
+
+/// Finds whatever follows from constants, sizes and small graph inputs, at the price of guards. It stays symbolic as
+/// far as it can, and ties the rest to the example. Answers are remembered by address, as in ProvenContents.
+class GuardedContents {
+ public:
+  struct FedInput {
+    /// Among the main graph's inputs.
+    int position = 0;
+    Tensor values;
+  };
+  /// Gives the example of an input of the main graph, or throws.
+  using ReadInput = std::function<FedInput(const ir::Value& input)>;
+
+  GuardedContents(ir::Symbols& symbols, ReadInput readInput) : symbols_(symbols), readInput_(std::move(readInput)) {}
+
+  /// Says that the input of a subgraph stands for a value of the graph around it.
+  void capture(const ir::Value& inner, const ir::Value& outer) { captured_[&inner] = &outer; }
+
+  /// Whether no input's elements bear on the value.
+  bool followsFromSizes(const ir::Value& value) const { return inputsBehind(value).empty(); }
+  /// An input that bears on the value and has more than kMaxContents elements. Those below throw unless it is null.
+  const ir::Value* largeInputBehind(const ir::Value& value) const;
+
+  /// The elements of a value of integers or bools, in row-major order.
+  ir::Dims dimsOf(const ir::Value& value);
+  /// The same for any type, but absent unless the elements are whole and follow from the symbols without rounding.
+  std::optional<ir::Dims> wholeNumbersOf(const ir::Value& value);
+  /// The elements of any value, tied to the example.
+  Tensor tensorOf(const ir::Value& value);
+
+ private:
+  std::vector<const ir::Value*> sourcesOf(const ir::Value& value) const;
+  std::vector<const ir::Value*> inputsBehind(const ir::Value& value) const;
+  void follow(const ir::Value& value);
+  std::optional<ir::Dims> derive(const ir::Value& value);
+  ir::Dims symbolsFor(const FedInput& input);
+  Tensor specialize(const ir::Value& value);
+  Tensor specializeStep(const ir::Value& value, std::span<const Tensor> sources);
+  const ir::Dims* knownIntegers(const ir::Value& value) const;
+
+  ir::Symbols& symbols_;
+  ReadInput readInput_;
+  std::unordered_map<const ir::Value*, const ir::Value*> captured_;
+  std::unordered_map<const ir::Value*, std::optional<ir::Dims>> known_;
+};
+
+}  // namespace willow::reference

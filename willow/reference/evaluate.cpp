@@ -1,0 +1,118 @@
+#include "willow/reference/evaluate.hpp"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "willow/reference/elements.hpp"
+#include "willow/reference/families.hpp"
+#include "willow/support/fail.hpp"
+
+namespace willow::reference {
+namespace {
+
+Tensor applyEvaluator(Evaluator evaluator, const ir::Attributes& attributes, std::span<const Tensor> inputs,
+                      Tensor result) {
+  std::vector<View> views;
+  for (const Tensor& input : inputs) views.push_back(View::of(input));
+  const View output = View::of(result);
+  evaluator({attributes, views, {&output, 1}});
+  return result;
+}
+
+std::string placeOf(const ir::Node& node) { return fmt::format("{} ({})", node.origin.describe(), node.op().name); }
+
+/// Gives each output elements of its own, so that the caller may write to them.
+std::vector<Tensor> outputsOf(const ir::Graph& graph, const std::unordered_map<const ir::Value*, Tensor>& tensors) {
+  std::vector<Tensor> outputs;
+  std::unordered_set<const ir::Value*> returned;
+  for (const auto& [name, value] : graph.outputs()) {
+    const bool fresh = value->producer() && !value->recipe() && returned.insert(value).second;
+    outputs.push_back(fresh ? tensors.at(value) : tensors.at(value).clone());
+  }
+  return outputs;
+}
+
+}  // namespace
+
+Evaluator evaluatorFor(const ir::Op& op) {
+  for (const auto family :
+       {elementwiseEvaluators, movementEvaluators, productEvaluators, reductionEvaluators, samplingEvaluators}) {
+    for (const OpEvaluator& entry : family()) {
+      if (entry.op == &op) return entry.evaluator;
+    }
+  }
+  return nullptr;
+}
+
+std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs, std::span<const int64_t> symbols) {
+  if (node.is(ir::op::Constant)) return {node[ir::key::recipe]->evaluate()};
+  if (node.is(ir::op::If)) {
+    const bool condition = read<int64_t>(View::of(inputs[0]), 0) != 0;
+    return evaluate(*node[condition ? ir::key::thenBranch : ir::key::elseBranch], inputs.subspan(1), symbols);
+  }
+  return withPlace([&] { return placeOf(node); },
+                   [&]() -> std::vector<Tensor> {
+                     const Evaluator evaluator = evaluatorFor(node.op());
+                     if (!evaluator) fail("the op has no reference evaluation");
+                     Tensor result(node.output()->element(), ir::evaluate(node.output()->shape(), symbols));
+                     return {applyEvaluator(evaluator, node.attributes().bound(symbols), inputs, std::move(result))};
+                   });
+}
+
+std::vector<Tensor> evaluate(const ir::Graph& graph, std::span<const Tensor> inputs, std::span<const int64_t> symbols) {
+  const std::vector<ir::Value*> parameters = graph.inputs();
+  if (inputs.size() != parameters.size()) fail("the graph takes {} inputs, not {}", parameters.size(), inputs.size());
+  std::unordered_map<const ir::Value*, Tensor> tensors;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const ir::Value& parameter = *parameters[i];
+    const Shape shape = ir::evaluate(parameter.shape(), symbols);
+    if (inputs[i].type() != parameter.element() || inputs[i].shape() != shape) {
+      fail("input '{}' must be {}, but is {}", parameter.name, describe(parameter.element(), shape),
+           inputs[i].describe());
+    }
+    tensors[&parameter] = inputs[i];
+  }
+
+  std::unordered_map<const ir::Value*, size_t> reads;
+  for (const ir::Node& node : graph.nodes()) {
+    std::vector<Tensor> operands;
+    for (const ir::Value* input : node.inputs()) {
+      operands.push_back(tensors.at(input));
+      if (++reads[input] == input->users().size() && !input->isGraphOutput()) tensors.erase(input);
+    }
+    std::vector<Tensor> results = evaluate(node, operands, symbols);
+    for (size_t i = 0; i < results.size(); ++i) tensors[node.output(i)] = std::move(results[i]);
+  }
+  return outputsOf(graph, tensors);
+}
+
+bool isStatic(const ir::Node& node) {
+  for (const ir::Attribute& attribute : node.attributes()) {
+    const auto* dims = std::get_if<ir::Dims>(&attribute.value);
+    if (dims && !ir::constants(*dims)) return false;
+  }
+  return std::ranges::all_of(node.outputs(),
+                             [](const ir::Value* value) { return ir::constants(value->shape()).has_value(); });
+}
+
+ir::RecipePtr recipeFor(const ir::Node& node, std::vector<ir::RecipePtr> inputs) {
+  if (node.is(ir::op::Constant)) return node[ir::key::recipe];
+  const Evaluator evaluator = evaluatorFor(node.op());
+  if (!evaluator || !isStatic(node)) return nullptr;
+  const DataType type = node.output()->element();
+  const Shape shape = ir::examples(node.output()->shape());
+
+  ir::Recipe::Step step;
+  if (node.is(ir::op::Reshape)) {
+    step = [shape](std::span<const Tensor> operands) { return operands[0].reshaped(shape); };
+  } else {
+    step = [=, attributes = node.attributes(), place = placeOf(node)](std::span<const Tensor> operands) {
+      return withPlace([&] { return place; },
+                       [&] { return applyEvaluator(evaluator, attributes, operands, Tensor(type, shape)); });
+    };
+  }
+  const Hash key = Hash::of(node.op().name).then(node.attributes().hash());
+  return ir::Recipe::derived(type, shape, key, std::move(inputs), std::move(step));
+}
+
+}  // namespace willow::reference

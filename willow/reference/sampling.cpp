@@ -1,0 +1,118 @@
+// Resize: reading a tensor at coordinates between its elements.
+#include <cmath>
+
+#include "willow/reference/elements.hpp"
+#include "willow/reference/families.hpp"
+#include "willow/support/fail.hpp"
+
+namespace willow::reference {
+namespace {
+
+namespace key = ir::key;
+using ir::Coordinates;
+
+/// Where an output position lies along one input axis: `fraction` of the way from element `low` to the next.
+struct Sample {
+  int64_t low = 0;
+  double fraction = 0;
+};
+
+/// Maps the positions along one axis of the output to the input.
+class AxisMap {
+ public:
+  AxisMap(const Call& call, int axis)
+      : inputSize_(static_cast<double>(call.inputs[0].shape[axis])),
+        outputSize_(static_cast<double>(call.outputs[0].shape[axis])),
+        scale_(call.attributes[key::scales][axis]),
+        coordinates_(call.attributes[key::coordinates]),
+        rounding_(call.attributes[key::rounding]),
+        nearest_(call.attributes[key::interpolation] == ir::Interpolation::Nearest) {}
+
+  Sample operator()(int64_t position) const {
+    if (inputSize_ == outputSize_ && (scale_ == 0 || scale_ == 1)) return {position};
+    const double x = coordinateOf(static_cast<double>(position));
+    const double inside = std::clamp(nearest_ ? rounded(x) : x, 0.0, inputSize_ - 1);
+    return {static_cast<int64_t>(inside), inside - std::floor(inside)};
+  }
+
+ private:
+  double unscaled(double x) const {
+    if (scale_ == 0) return x * inputSize_ / outputSize_;
+    // A model's scale is a float. Only at that precision does 3 / 0.6 come to 5, and pick the element that was meant.
+    return nearest_ ? static_cast<float>(x / scale_) : x / scale_;
+  }
+
+  double coordinateOf(double x) const {
+    switch (coordinates_) {
+      case Coordinates::HalfPixel: return unscaled(x + 0.5) - 0.5;
+      case Coordinates::HalfPixelSymmetric: return (inputSize_ - unscaled(outputSize_)) / 2 + unscaled(x + 0.5) - 0.5;
+      case Coordinates::PytorchHalfPixel: return outputSize_ > 1 ? unscaled(x + 0.5) - 0.5 : 0;
+      case Coordinates::TfHalfPixelForNn: return unscaled(x + 0.5);
+      case Coordinates::AlignCorners: return outputSize_ > 1 ? x * (inputSize_ - 1) / (outputSize_ - 1) : 0;
+      case Coordinates::Asymmetric: break;
+    }
+    return unscaled(x);
+  }
+
+  double rounded(double x) const {
+    switch (rounding_) {
+      case ir::Rounding::RoundPreferFloor: return std::ceil(x - 0.5);
+      case ir::Rounding::RoundPreferCeil: return std::floor(x + 0.5);
+      case ir::Rounding::Ceil: return std::ceil(x);
+      case ir::Rounding::Floor: break;
+    }
+    return std::floor(x);
+  }
+
+  double inputSize_;
+  double outputSize_;
+  double scale_;
+  Coordinates coordinates_;
+  ir::Rounding rounding_;
+  bool nearest_;
+};
+
+using Samples = SmallVector<Sample, 8>;
+
+double interpolate(const View& x, const Samples& samples, int axis, int64_t offset) {
+  if (axis == x.rank()) return read<double>(x, offset);
+  const auto [low, fraction] = samples[axis];
+  const auto at = [&](int64_t position) {
+    return interpolate(x, samples, axis + 1, offset + position * x.strides[axis]);
+  };
+  return fraction == 0 ? at(low) : (1 - fraction) * at(low) + fraction * at(low + 1);
+}
+
+void resize(const Call& call) {
+  const View& x = call.inputs[0];
+  const View& output = call.outputs[0];
+  if (output.size() == 0) return;
+  if (x.size() == 0) fail("an empty tensor has no elements to sample");
+  const bool nearest = call.attributes[key::interpolation] == ir::Interpolation::Nearest;
+  SmallVector<AxisMap, 8> maps;
+  for (int axis = 0; axis < x.rank(); ++axis) maps.emplace_back(call, axis);
+
+  Samples samples(x.rank());
+  Extents sampled(x.rank(), -1);
+  const int64_t width = widthOf(x.type);
+  forEachIndex(output.shape, [&](const Extents& index) {
+    int64_t source = 0;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (std::exchange(sampled[axis], index[axis]) != index[axis]) samples[axis] = maps[axis](index[axis]);
+      source += samples[axis].low * x.strides[axis];
+    }
+    if (nearest) {
+      std::copy_n(x.as<std::byte>() + source * width, width, output.as<std::byte>() + offsetOf(output, index) * width);
+    } else {
+      write(output, offsetOf(output, index), interpolate(x, samples, 0, 0));
+    }
+  });
+}
+
+constexpr OpEvaluator kEvaluators[] = {{&ir::op::Resize, resize}};
+
+}  // namespace
+
+std::span<const OpEvaluator> samplingEvaluators() { return kEvaluators; }
+
+}  // namespace willow::reference

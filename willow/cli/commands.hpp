@@ -1,0 +1,21 @@
+// The subcommands of `willow`. Each takes the arguments after its name, and throws if it fails.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace willow::cli {
+
+using Arguments = std::vector<std::string>;
+
+/// The command line itself is wrong, whatever the files hold.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+void runCommand(const Arguments& arguments);
+void quickstartCommand(const Arguments& arguments);
+
+}  // namespace willow::cli

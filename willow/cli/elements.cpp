@@ -1,0 +1,94 @@
+// Random elements, and summaries of elements.
+#include "elements.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "willow/error.hpp"
+
+namespace willow::cli {
+namespace {
+
+/// How many elements a summary shows. They fit a line of 100 columns.
+constexpr size_t kShownElements = 8;
+
+template <class T>
+constexpr bool kIsFloat = !std::is_integral_v<T>;
+
+/// Calls `visitor` with the tensor's elements, if they are of one of `Types`. Returns whether they are.
+template <class... Types, class Visitor>
+bool visitAmong(const Tensor& tensor, const Visitor& visitor) {
+  return ((tensor.type() == dataTypeOf<Types> && (visitor(tensor.values<Types>()), true)) || ...);
+}
+
+template <class Visitor>
+bool visitElements(const Tensor& tensor, const Visitor& visitor) {
+  return visitAmong<float, double, float16_t, bfloat16_t, bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t,
+                    uint32_t, uint64_t>(tensor, visitor);
+}
+
+template <class T>
+std::string show(T value) {
+  if constexpr (kIsFloat<T>) {
+    return fmt::format("{:.5g}", static_cast<double>(value));
+  } else {
+    return fmt::format("{}", value);
+  }
+}
+
+template <class T>
+std::string firstElements(std::span<T> values) {
+  std::string text;
+  for (const T value : values.first(std::min(values.size(), kShownElements))) {
+    text += (text.empty() ? "" : ", ") + show(value);
+  }
+  return "[" + text + (values.size() > kShownElements ? ", ...]" : "]");
+}
+
+/// NaNs are counted, and left out of the other figures.
+template <class T>
+std::string statistics(std::span<T> values) {
+  const T* least = nullptr;
+  const T* greatest = nullptr;
+  double sum = 0;
+  size_t nans = 0;
+  for (const T& value : values) {
+    if (std::isnan(static_cast<double>(value))) {
+      ++nans;
+      continue;
+    }
+    if (!least || value < *least) least = &value;
+    if (!greatest || value > *greatest) greatest = &value;
+    sum += static_cast<double>(value);
+  }
+  if (!least) return "all NaN";
+  return fmt::format("min {}, max {} (element {}), mean {}{}", show(*least), show(*greatest), greatest - values.data(),
+                     show(sum / static_cast<double>(values.size() - nans)), nans ? fmt::format(", {} NaN", nans) : "");
+}
+
+}  // namespace
+
+Tensor randomTensor(DataType type, const Shape& shape, std::mt19937_64& generator, double low, double high) {
+  Tensor tensor(type, shape);
+  const bool filled = visitElements(tensor, [&]<class T>(std::span<T> values) {
+    for (T& value : values) {
+      // The standard leaves its distributions' algorithms open, so this takes the 24 bits that a float holds.
+      const double fraction = std::ldexp(static_cast<double>(generator() >> 40), -24);
+      value = static_cast<T>(kIsFloat<T> ? low + (high - low) * fraction : std::round(fraction));
+    }
+  });
+  if (!filled) throw Error(fmt::format("cannot make random elements of {}", toString(type)));
+  return tensor;
+}
+
+std::string summarize(const Tensor& tensor, std::string_view indent) {
+  std::string text;
+  visitElements(tensor, [&](auto values) {
+    text = fmt::format("{}{}\n", indent, firstElements(values));
+    if (values.size() > kShownElements) text += fmt::format("{}{}\n", indent, statistics(values));
+  });
+  return text;
+}
+
+}  // namespace willow::cli

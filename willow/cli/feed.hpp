@@ -1,0 +1,29 @@
+// Putting a model's feed together from tensor files and random values.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "willow/engine.hpp"
+
+namespace willow::cli {
+
+struct InputFile {
+  /// Reads the file that an argument `[NAME=]FILE` names.
+  static InputFile read(const std::string& argument);
+
+  /// The input that the file feeds. Empty until `matchToInputs`, unless the argument gave it.
+  std::string input;
+  std::filesystem::path path;
+  NamedTensor content;
+};
+
+/// Gives each file without an input the one that has its tensor's name, or else the first one that is still free.
+/// Throws if an input gets two files, or a file none.
+void matchToInputs(std::span<InputFile> files, std::span<const TensorSpec> inputs);
+
+/// The files' tensors, and random ones, of the engine's example shapes, for its other inputs.
+NamedTensors makeFeed(const Engine& engine, std::span<const InputFile> files, uint64_t seed);
+
+}  // namespace willow::cli

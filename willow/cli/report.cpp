@@ -1,0 +1,24 @@
+// Reads an engine's report.
+#include "report.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+namespace willow::cli {
+
+Report Report::of(const Engine& engine) {
+  const auto json = nlohmann::json::parse(engine.report());
+  auto device = json.at("device").get<std::string>();
+  if (device == "cpu") {
+    const int threads = json.at("threads");
+    device += fmt::format(" ({}, {} thread{})", json.at("instruction_set").get<std::string>(), threads,
+                          threads == 1 ? "" : "s");
+  }
+  return {.device = device,
+          .cacheHit = json.at("cache").get<std::string>() == "hit",
+          .steps = json.at("steps").size(),
+          .arenaBytes = json.at("memory").at("arena_bytes")};
+}
+
+}  // namespace willow::cli

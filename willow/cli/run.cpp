@@ -1,0 +1,99 @@
+// `willow run`: compiles a model, runs it once, and shows or saves its outputs.
+#include <fmt/core.h>
+
+#include <set>
+
+#include "elements.hpp"
+#include "feed.hpp"
+#include "report.hpp"
+#include "run_options.hpp"
+#include "willow/tensorfile.hpp"
+
+namespace willow::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// With a number, an extension and the suffix of a file being written, this is within the usual limit of 255.
+constexpr size_t kLongestFileStem = 200;
+
+/// Compiles the model, and matches the files to its inputs, whose names only a compiled model tells.
+Engine compileForFiles(const RunOptions& options, std::span<InputFile> files) {
+  Engine engine = Engine::compile(options.model, options.compile);
+  const std::vector<TensorSpec> inputs = engine.inputs();
+  matchToInputs(files, inputs);
+
+  // Random inputs take the engine's example shapes, which must agree with the files on the sizes that they share.
+  CompileOptions fitted = options.compile;
+  const auto examples = engine.exampleShapes();
+  bool anyRandom = false;
+  for (const TensorSpec& input : inputs) {
+    const auto file = std::ranges::find(files, input.name, &InputFile::input);
+    if (file == files.end()) {
+      anyRandom = true;
+    } else if (const Shape& shape = file->content.tensor.shape();
+               !examples.contains(input.name) || examples.at(input.name) != shape) {
+      fitted.shapes[input.name] = shape;
+    }
+  }
+  return anyRandom && fitted.shapes != options.compile.shapes ? Engine::compile(options.model, fitted) : engine;
+}
+
+/// A tensor's name with nothing in it that a file system or a shell would trip on.
+std::string fileStem(std::string_view name) {
+  std::string stem(name.substr(0, kLongestFileStem));
+  for (size_t i = 0; i < stem.size(); ++i) {
+    const bool punctuation = i > 0 && (stem[i] == '.' || stem[i] == '-');
+    if (!std::isalnum(static_cast<unsigned char>(stem[i])) && !punctuation) stem[i] = '_';
+  }
+  return stem;
+}
+
+void save(const NamedTensors& outputs, const fs::path& folder) {
+  std::error_code failure;
+  fs::create_directories(folder, failure);
+  if (failure) throw Error(fmt::format("{}: cannot make the folder: {}", folder.string(), failure.message()));
+
+  std::set<std::string> taken;
+  for (const NamedTensor& output : outputs) {
+    std::string stem = fileStem(output.name);
+    for (int number = 2; !taken.insert(stem).second; ++number)
+      stem = fmt::format("{}-{}", fileStem(output.name), number);
+    // NumPy has none of the types that ONNX numbers from bfloat16 on.
+    const fs::path path = folder / (stem + (output.tensor.type() >= DataType::BFLOAT16 ? ".pb" : ".npy"));
+    writeTensor(path, output);
+    fmt::print("Saved '{}' as {}\n", output.name, path.string());
+  }
+}
+
+}  // namespace
+
+void runCommand(const Arguments& arguments) {
+  const std::optional<RunOptions> options = parseRunOptions(arguments);
+  if (!options) return;
+  std::vector<InputFile> files(options->inputs.size());
+  std::ranges::transform(options->inputs, files.begin(), InputFile::read);
+
+  const Stopwatch compiling;
+  const Engine engine = compileForFiles(*options, files);
+  const double compileTime = compiling.milliseconds();
+  const NamedTensors feed = makeFeed(engine, files, options->seed);
+  const Stopwatch running;
+  const NamedTensors outputs = engine.run(feed);
+  const double runTime = running.milliseconds();
+
+  const Report report = Report::of(engine);
+  fmt::print("{} on {}: {} in {:.1f} ms, first run in {:.2f} ms\n", options->model.string(), report.device,
+             report.cacheHit ? "read from the cache" : "compiled", compileTime, runTime);
+  for (const auto& [name, tensor] : feed) {
+    const auto file = std::ranges::find(files, name, &InputFile::input);
+    const std::string source = file == files.end() ? "random" : "from " + file->path.string();
+    fmt::print("Input '{}': {}, {}\n", name, tensor.describe(), source);
+  }
+  for (const auto& [name, tensor] : outputs) {
+    fmt::print("Output '{}': {}\n{}", name, tensor.describe(), summarize(tensor, "  "));
+  }
+  if (!options->saveFolder.empty()) save(outputs, options->saveFolder);
+}
+
+}  // namespace willow::cli

@@ -8,6 +8,7 @@ target_compile_definitions(
                          "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 willow_layer(ir USES support)
 willow_layer(reference USES ir)
+willow_layer(onnx/import USES reference LIBRARIES onnx_library)
 willow_layer(passes USES reference)
 
 willow_layer(onnx/builder USES support LIBRARIES onnx_library)

@@ -1,0 +1,214 @@
+#include "willow/onnx/import/importer.hpp"
+
+#include <set>
+
+#include "willow/onnx/import/order.hpp"
+#include "willow/onnx/import/scope.hpp"
+#include "willow/support/extents.hpp"
+
+namespace willow::importer {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Judged by its text alone, so that a link may lead elsewhere, as in Hugging Face's cache.
+fs::path withinFolder(std::string_view location) {
+  fs::path path = fs::path(location).lexically_normal();
+  if (path.empty() || path.is_absolute() || *path.begin() == ".." || location.find('\0') != std::string_view::npos) {
+    fail("the external data '{}' does not lie in the model's folder", location);
+  }
+  return path;
+}
+
+std::set<std::string_view> initializerNames(const SourceGraph& graph) {
+  std::set<std::string_view> names;
+  for (const StoredTensor& initializer : graph.initializers) names.insert(initializer.name());
+  return names;
+}
+
+TensorSpec specOf(const Declaration& declaration) {
+  TensorSpec spec{std::string(declaration.name), declaration.type, std::nullopt};
+  if (!declaration.shape) return spec;
+  spec.shape.emplace();
+  for (const DeclaredSize& size : *declaration.shape) spec.shape->push_back(std::max<int64_t>(size.value, -1));
+  return spec;
+}
+
+/// Makes the graph's inputs, with a symbol for each open size.
+class InputMaker {
+ public:
+  explicit InputMaker(ir::Graph& graph) : graph_(graph) {}
+
+  Value* add(const Declaration& input, const Shape& example) {
+    if (input.type == DataType::UNDEFINED) unsupported("an input that is not a tensor");
+    const std::vector<DeclaredSize> sizes = input.shape.value_or(std::vector<DeclaredSize>(example.size()));
+    if (sizes.size() != example.size()) fail("it has {} axes, but its example has {}", sizes.size(), example.size());
+    ir::Type type{supportedType(input.type), {}};
+    for (int64_t axis = 0; axis < std::ssize(sizes); ++axis)
+      type.shape.push_back(dimFor(sizes[axis], axis, example[axis]));
+    ++position_;
+    return graph_.addInput(std::string(input.name), std::move(type));
+  }
+
+ private:
+  Dim dimFor(const DeclaredSize& size, int64_t axis, int64_t example) {
+    if (size.value >= 0) return size.value;
+    const ir::Symbol own{ir::Symbol::Source::InputSize, position_, axis, example};
+    // Exporters give one name, such as "None", to sizes that differ. So a name counts only where the examples agree.
+    return graph_.symbols().add(size.name.empty() ? own
+                                                  : named_.emplace(std::pair(size.name, example), own).first->second);
+  }
+
+  ir::Graph& graph_;
+  int position_ = 0;
+  std::map<std::pair<std::string_view, int64_t>, ir::Symbol> named_;
+};
+
+void addInputs(Scope& scope, ir::Graph& graph, const SourceGraph& source, const Examples& examples) {
+  const std::set<std::string_view> optional = initializerNames(source);
+  InputMaker maker(graph);
+  for (const Declaration& input : source.inputs) {
+    const auto example = examples.shapes.find(std::string(input.name));
+    if (example == examples.shapes.end() && optional.contains(input.name)) continue;
+    withPlace([&] { return fmt::format("input '{}'", input.name); },
+              [&] {
+                if (example == examples.shapes.end()) fail("there is no example of its shape");
+                scope.bind(input.name, maker.add(input, example->second));
+              });
+  }
+}
+
+reference::GuardedContents::FedInput readInput(const ir::Graph& graph, const Examples& examples, const Value& input) {
+  const Tensor* values = examples.values.find(input.name);
+  if (!values && elementCount(ir::examples(input.shape())) > 0) {
+    throw NeedsValues(fmt::format("compiling it needs the values of input '{}'", input.name));
+  }
+  const Values inputs = graph.inputs();
+  const auto position = static_cast<int>(std::ranges::find(inputs, &input) - inputs.begin());
+  return {position, values ? *values : Tensor(input.element(), ir::examples(input.shape()))};
+}
+
+Names tensorNames(const SourceGraph& source) {
+  const std::set<std::string_view> initializers = initializerNames(source);
+  Names names;
+  for (const Declaration& input : source.inputs) {
+    if (!initializers.contains(input.name)) names.push_back(input.name);
+  }
+  for (const StoredTensor& initializer : source.initializers) names.push_back(initializer.name());
+  for (const SourceNode& node : source.nodes) names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+  std::erase(names, "");
+  return names;
+}
+
+Names outputNames(const SourceGraph& source, const std::vector<std::string>& requested) {
+  Names names(requested.begin(), requested.end());
+  const Names known = requested.empty() ? Names() : tensorNames(source);
+  for (const std::string_view name : names) {
+    if (std::ranges::find(known, name) == known.end()) fail("the model has no tensor named '{}'", name);
+  }
+  if (!requested.empty()) return names;
+  for (const Declaration& output : source.outputs) {
+    if (output.name.empty()) fail("an output of the model has no name");
+    // Results are returned by name, so an output that is listed twice counts once.
+    if (std::ranges::find(names, output.name) == names.end()) names.push_back(output.name);
+  }
+  if (names.empty()) fail("the model has no outputs");
+  return names;
+}
+
+/// Runs a step that the outputs do not need, so that its failure leaves a type unknown and nothing worse.
+template <class Step>
+void attempt(const Step& step) {
+  try {
+    step();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+/// Imports the nodes that are not `needed` for their types alone, and takes back the guards that this adds.
+std::vector<TensorSpec> describeTensors(Scope& scope, ir::Graph& graph, const SourceGraph& source,
+                                        const std::vector<const SourceNode*>& order,
+                                        const std::vector<const SourceNode*>& needed) {
+  const ir::Symbols symbols = graph.symbols();
+  const std::set<const SourceNode*> done(needed.begin(), needed.end());
+  for (const SourceNode* node : order) {
+    if (!done.contains(node)) attempt([&] { scope.import(*node); });
+  }
+  graph.symbols() = symbols;
+
+  std::vector<TensorSpec> tensors;
+  for (const std::string_view name : tensorNames(source)) {
+    TensorSpec& spec = tensors.emplace_back(TensorSpec{std::string(name)});
+    attempt([&] {
+      const ir::Type& type = scope.valueOf(name)->type();
+      spec.type = type.element;
+      spec.shape.emplace();
+      for (const Dim& dim : type.shape) spec.shape->push_back(dim.constant().value_or(-1));
+    });
+  }
+  return tensors;
+}
+
+void eraseDeadNodes(ir::Graph& graph) {
+  for (auto next = graph.nodes().end(); next != graph.nodes().begin();) {
+    ir::Node& node = *std::prev(next);
+    if (!node.isUsed()) {
+      graph.erase(node);
+      continue;
+    }
+    for (ir::Graph* subgraph : ir::subgraphsOf(node)) eraseDeadNodes(*subgraph);
+    --next;
+  }
+}
+
+}  // namespace
+
+ModelFiles withExternalData(SharedBytes model, const std::optional<fs::path>& folder) {
+  ModelFiles files{std::move(model), {}};
+  for (const std::string_view location : parseModel(files.model).locations) {
+    if (files.external.contains(std::string(location))) continue;
+    if (!folder) fail("the model keeps data in the file '{}', so it must be given by its path", location);
+    files.external.emplace(location, readFile(*folder / withinFolder(location)));
+  }
+  return files;
+}
+
+Interface readInterface(const ModelFiles& files) {
+  const SourceModel model = parseModel(files.model);
+  const std::set<std::string_view> optional = initializerNames(model.graph);
+  Interface interface;
+  for (const Declaration& input : model.graph.inputs) {
+    (optional.contains(input.name) ? interface.optionalInputs : interface.inputs).push_back(specOf(input));
+  }
+  for (const Declaration& output : model.graph.outputs) interface.outputs.push_back(specOf(output));
+  return interface;
+}
+
+Imported import(const ModelFiles& files, const Examples& examples, const std::vector<std::string>& outputs) {
+  const SourceModel model = parseModel(files.model);
+  const SourceGraph& source = model.graph;
+  const Environment environment{model.opsets, {}};
+  Imported imported;
+  ir::Graph& graph = imported.graph;
+  const auto exampleOf = [&](const Value& input) { return readInput(graph, examples, input); };
+  ImportState state{files.external, Definitions(model), {graph.symbols(), exampleOf}};
+
+  // A caller who names the outputs may be cutting off the part of the model that is not supported.
+  std::vector<const SourceNode*> needed;
+  for (const SourceNode& node : source.nodes) needed.push_back(&node);
+  if (!outputs.empty()) needed = neededFor(runOrder(source), outputNames(source, outputs));
+  state.definitions.requireSupported(needed, environment);
+  const std::vector<const SourceNode*> order = runOrder(source);
+  if (outputs.empty()) needed = order;
+
+  Scope scope(state, graph, source, environment);
+  addInputs(scope, graph, source, examples);
+  for (const SourceNode* node : needed) scope.import(*node);
+  for (const std::string_view name : outputNames(source, outputs))
+    graph.addOutput(std::string(name), scope.valueOf(name));
+  imported.tensors = describeTensors(scope, graph, source, order, needed);
+  eraseDeadNodes(graph);
+  return imported;
+}
+
+}  // namespace willow::importer

@@ -1,0 +1,53 @@
+// Matrix products.
+#include <cmath>
+
+#include "willow/onnx/import/lowerings.hpp"
+
+namespace willow::importer {
+namespace {
+
+/// A vector on the left is a row and one on the right a column, and that axis is dropped from the result.
+Value* matMul(NodeReader& node) {
+  Value* a = node.input(0);
+  Value* b = node.input(1);
+  Value* product = node.add(op::MatMul, {a->rank() == 1 ? node.reshape(a, {1, a->shape()[0]}) : a,
+                                         b->rank() == 1 ? node.reshape(b, {b->shape()[0], 1}) : b});
+  Ints dropped;
+  if (a->rank() == 1) dropped.push_back(product->rank() - 2);
+  if (b->rank() == 1) dropped.push_back(product->rank() - 1);
+  return node.reshape(product, withoutAxes(product->shape(), dropped));
+}
+
+Value* scaledBy(NodeReader& node, Value* x, std::string_view name) {
+  const double factor = node.real(name);
+  if (factor == 1) return x;
+  if (!isFloat(x->element()) && factor != std::trunc(factor))
+    unsupported(fmt::format("{}={} on integers", name, factor));
+  Value* scalar =
+      isFloat(x->element()) ? node.like(x, factor) : node.cast(node.scalar(DataType::DOUBLE, factor), x->element());
+  return node.add(op::Mul, {x, scalar});
+}
+
+Value* gemm(NodeReader& node) {
+  const auto matrix = [&](size_t index, std::string_view transposed) {
+    Value* x = node.input(index);
+    if (x->rank() != 2) fail("it takes matrices, but {}", describe(x));
+    if (!node.flag(transposed)) return x;
+    Value* result = node.transposeMatrix(x);
+    result->name = x->name + ".T";
+    return result;
+  };
+  Value* product = scaledBy(node, node.add(op::MatMul, {matrix(0, "transA"), matrix(1, "transB")}), "alpha");
+  Value* addend = node.optionalInput(2);
+  if (!addend || node.real("beta") == 0) return product;
+  node.requireBroadcastsTo(addend, product->shape());
+  return node.add(op::Add, {product, scaledBy(node, addend, "beta")});
+}
+
+constexpr Lowering kLowerings[] = {{"Gemm", gemm}, {"MatMul", matMul}};
+
+}  // namespace
+
+std::span<const Lowering> matrixLowerings() { return kLowerings; }
+
+}  // namespace willow::importer

@@ -1,0 +1,143 @@
+// Resize, and Upsample before it.
+#include <cmath>
+
+#include "willow/onnx/import/lowerings.hpp"
+
+namespace willow::importer {
+namespace {
+
+using ir::Coordinates;
+using ir::Interpolation;
+using ir::Rounding;
+
+/// A scale that is a whole number of these parts gives an exact size, so the size can stay symbolic.
+constexpr int64_t kScaleParts = 256;
+
+struct Target {
+  Dims shape;
+  /// 0 where only the size is given.
+  ir::Floats scales;
+};
+
+Dim scaledSize(ir::Symbols& symbols, const Dim& size, double scale) {
+  if (!(scale > 0 && scale < 0x1p31)) fail("{} cannot be a scale", scale);
+  const double parts = scale * kScaleParts;
+  if (parts == std::floor(parts)) return floorDiv(size * static_cast<int64_t>(parts), kScaleParts);
+  // In float, where 10 × 0.7 comes to 7.
+  const float scaled = static_cast<float>(symbols.specialize(size)) * static_cast<float>(scale);
+  if (scaled >= 0x1p62) fail("the scale {} is too large", scale);
+  return static_cast<int64_t>(scaled);
+}
+
+Ints resizedAxes(const NodeReader& node, size_t count) {
+  const int rank = node.input()->rank();
+  Ints axes = axesWithin(node.integers("axes", axesFrom(0, rank)), rank);
+  if (axes.size() != count) fail("it needs a scale or size for each of {} axes, but has {}", axes.size(), count);
+  return axes;
+}
+
+Target byScales(const NodeReader& node, const ir::Floats& scales) {
+  Target target{node.input()->shape(), ir::Floats(node.input()->rank(), 1)};
+  const Ints axes = resizedAxes(node, scales.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    target.shape[axes[i]] = scaledSize(node.symbols(), target.shape[axes[i]], scales[i]);
+    target.scales[axes[i]] = scales[i];
+  }
+  return target;
+}
+
+/// One scale for all axes, such that the result just fits within the sizes, or just covers them.
+Target keepingAspect(const NodeReader& node, const Ints& sizes) {
+  const bool fitsWithin = node.choice<bool>("keep_aspect_ratio_policy", {{"not_larger", true}, {"not_smaller", false}});
+  Target target{node.input()->shape(), ir::Floats(node.input()->rank(), 1)};
+  const Ints axes = resizedAxes(node, sizes.size());
+  ir::Floats ratios;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int64_t size = node.symbols().specialize(target.shape[axes[i]]);
+    if (size < 1 || sizes[i] < 1) fail("an axis without elements has no aspect ratio");
+    ratios.push_back(static_cast<double>(sizes[i]) / static_cast<double>(size));
+  }
+  for (const int64_t axis : axes) {
+    target.scales[axis] = fitsWithin ? std::ranges::min(ratios) : std::ranges::max(ratios);
+    target.shape[axis] = std::llround(target.scales[axis] * static_cast<double>(target.shape[axis].example()));
+  }
+  return target;
+}
+
+Target bySizes(const NodeReader& node, const Value* sizes) {
+  if (node.has("keep_aspect_ratio_policy") && node.text("keep_aspect_ratio_policy") != "stretch") {
+    return keepingAspect(node, node.integersOf(sizes));
+  }
+  const Dims dims = node.dimsOf(sizes);
+  Target target{node.input()->shape(), ir::Floats(node.input()->rank(), 0)};
+  const Ints axes = resizedAxes(node, dims.size());
+  for (size_t i = 0; i < axes.size(); ++i) target.shape[axes[i]] = dims[i];
+  return target;
+}
+
+Interpolation interpolationOf(const NodeReader& node) {
+  // "bilinear" is from before opset 7, and some exporters kept it.
+  return node.choice<Interpolation>(
+      "mode",
+      {{"nearest", Interpolation::Nearest}, {"linear", Interpolation::Linear}, {"bilinear", Interpolation::Linear}});
+}
+
+Value* addResize(NodeReader& node, Value* x, const Target& target, Coordinates coordinates, Rounding rounding) {
+  const Interpolation interpolation = interpolationOf(node);
+  const auto isNeutral = [](double scale) { return scale == 0 || scale == 1; };
+  if (target.shape == x->shape() && std::ranges::all_of(target.scales, isNeutral)) return x;
+  return node.add(op::Resize, {x},
+                  {key::shape(target.shape), key::scales(target.scales), key::interpolation(interpolation),
+                   key::coordinates(coordinates), key::rounding(rounding)});
+}
+
+/// Upsample, and Resize at opset 10. Their nearest element lies below on an axis that grows, and above on one that
+/// shrinks.
+Value* upsample(NodeReader& node) {
+  Value* x = node.input();
+  const Target target = byScales(node, node.has("scales") ? node.reals("scales") : node.realsOf(node.input(1)));
+  if (interpolationOf(node) == Interpolation::Linear)
+    return addResize(node, x, target, Coordinates::Asymmetric, Rounding::Floor);
+  for (const bool shrinks : {true, false}) {
+    Target step{x->shape(), ir::Floats(x->rank(), 1)};
+    for (int axis = 0; axis < x->rank(); ++axis) {
+      if ((target.scales[axis] < 1) != shrinks) continue;
+      step.shape[axis] = target.shape[axis];
+      step.scales[axis] = target.scales[axis];
+    }
+    x = addResize(node, x, step, Coordinates::Asymmetric, shrinks ? Rounding::Ceil : Rounding::Floor);
+  }
+  return x;
+}
+
+Value* resize(NodeReader& node) {
+  if (node.opset() < 11) return upsample(node);
+  if (interpolationOf(node) == Interpolation::Linear && node.flag("antialias")) unsupported("antialias=1");
+  const auto coordinates = node.choice<Coordinates>("coordinate_transformation_mode",
+                                                    {{"half_pixel", Coordinates::HalfPixel},
+                                                     {"half_pixel_symmetric", Coordinates::HalfPixelSymmetric},
+                                                     {"pytorch_half_pixel", Coordinates::PytorchHalfPixel},
+                                                     {"tf_half_pixel_for_nn", Coordinates::TfHalfPixelForNn},
+                                                     {"align_corners", Coordinates::AlignCorners},
+                                                     {"asymmetric", Coordinates::Asymmetric}});
+  const auto rounding = node.choice<Rounding>("nearest_mode", {{"round_prefer_floor", Rounding::RoundPreferFloor},
+                                                               {"round_prefer_ceil", Rounding::RoundPreferCeil},
+                                                               {"floor", Rounding::Floor},
+                                                               {"ceil", Rounding::Ceil}});
+
+  // An empty tensor also stands for an input that is left out.
+  const auto isGiven = [&](size_t index) {
+    return node.optionalInput(index) && !node.symbols().equal(node.input(index)->type().size(), 0);
+  };
+  if (isGiven(2) == isGiven(3)) fail("it needs either scales or sizes");
+  const Target target = isGiven(2) ? byScales(node, node.realsOf(node.input(2))) : bySizes(node, node.input(3));
+  return addResize(node, node.input(), target, coordinates, rounding);
+}
+
+constexpr Lowering kLowerings[] = {{"Resize", resize}, {"Upsample", upsample}};
+
+}  // namespace
+
+std::span<const Lowering> resizeLowerings() { return kLowerings; }
+
+}  // namespace willow::importer

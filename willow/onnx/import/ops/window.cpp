@@ -1,0 +1,113 @@
+// The ops that slide a window: Conv and the pools.
+#include <fmt/ranges.h>
+
+#include "willow/onnx/import/lowerings.hpp"
+
+namespace willow::importer {
+namespace {
+
+enum class AutoPad : uint8_t { Explicit, Valid, SameUpper, SameLower };
+
+/// One entry for each spatial axis.
+struct Geometry {
+  Ints strides;
+  Ints dilations;
+  Dims before;
+  Dims after;
+  /// From the window's first tap to its last.
+  Dims extents;
+
+  ir::Attributes attributes() const {
+    return {key::strides(strides), key::dilations(dilations), key::before(before), key::after(after)};
+  }
+};
+
+Ints perAxis(const NodeReader& node, std::string_view name, size_t count, int64_t least) {
+  Ints values = node.integers(name, {});
+  if (values.empty()) values.assign(count, least);
+  if (values.size() != count || std::ranges::min(values) < least) {
+    fail("{} must be {} numbers of at least {}, but is [{}]", name, count, least, fmt::join(values, ","));
+  }
+  return values;
+}
+
+/// The padding with which there is a window for each stride that begins in the input.
+Dim samePadding(const Dim& size, const Dim& extent, int64_t stride) {
+  if (extent == 1) return 0;
+  const Dim total = (ceilDiv(size, stride) - 1) * stride + extent - size;
+  return (extent - stride).provablyNonNegative() ? total : maxOf(total, 0);
+}
+
+Geometry geometryOf(const NodeReader& node, const Dims& window) {
+  const Value* x = node.input();
+  const size_t count = x->rank() - 2;
+  if (window.size() != count) fail("the window has {} axes, but {}", window.size(), describe(x));
+  const auto autoPad = node.choice<AutoPad>("auto_pad", {{"NOTSET", AutoPad::Explicit},
+                                                         {"", AutoPad::Explicit},
+                                                         {"VALID", AutoPad::Valid},
+                                                         {"SAME_UPPER", AutoPad::SameUpper},
+                                                         {"SAME_LOWER", AutoPad::SameLower}});
+  const Ints pads = autoPad == AutoPad::Explicit ? perAxis(node, "pads", 2 * count, 0) : Ints(2 * count, 0);
+  Geometry geometry{perAxis(node, "strides", count, 1),
+                    perAxis(node, "dilations", count, 1),
+                    {pads.begin(), pads.begin() + std::ssize(window)},
+                    {pads.begin() + std::ssize(window), pads.end()},
+                    {}};
+  for (size_t axis = 0; axis < count; ++axis) {
+    geometry.extents.push_back((window[axis] - 1) * geometry.dilations[axis] + 1);
+    if (autoPad != AutoPad::SameUpper && autoPad != AutoPad::SameLower) continue;
+    const Dim total = samePadding(x->shape()[axis + 2], geometry.extents[axis], geometry.strides[axis]);
+    geometry.before[axis] = autoPad == AutoPad::SameUpper ? floorDiv(total, 2) : ceilDiv(total, 2);
+    geometry.after[axis] = total - geometry.before[axis];
+  }
+  return geometry;
+}
+
+Value* conv(NodeReader& node) {
+  Value* x = node.input(0);
+  Value* weights = node.input(1);
+  requireRankAtLeast(x, 3);
+  if (weights->rank() != x->rank()) fail("the ranks must agree, but {} and {}", describe(x), describe(weights));
+  const Dims window(weights->shape().begin() + 2, weights->shape().end());
+  const auto equal = [&](const Dim& a, const Dim& b) { return node.symbols().equal(a, b); };
+  if (node.has("kernel_shape") && !std::ranges::equal(node.integers("kernel_shape"), window, equal)) {
+    fail("kernel_shape is [{}], but {}", fmt::join(node.integers("kernel_shape"), ","), describe(weights));
+  }
+  Value* bias = node.optionalInput(2) ? node.input(2) : node.filled(x->element(), 0, {weights->shape()[0]});
+  return node.add(op::Conv, {x, weights, bias},
+                  geometryOf(node, window).attributes().with({key::groups(node.integer("group"))}));
+}
+
+ir::Attributes poolAttributes(const NodeReader& node) {
+  const Value* x = node.input();
+  requireRankAtLeast(x, 3);
+  const Ints& window = node.integers("kernel_shape");
+  const Geometry geometry = geometryOf(node, ir::toDims(window));
+  Dims shape;
+  for (size_t axis = 0; axis < window.size(); ++axis) {
+    const Dim lead = geometry.before[axis] + x->shape()[axis + 2];
+    const Dim overhang = geometry.after[axis] - geometry.extents[axis] + geometry.strides[axis];
+    // With ceil_mode the last window may reach past the padding, but must begin before the input ends.
+    shape.push_back(node.flag("ceil_mode") ? ceilDiv(lead + minOf(overhang, 0), geometry.strides[axis])
+                                           : floorDiv(lead + overhang, geometry.strides[axis]));
+  }
+  return geometry.attributes().with({key::window(window), key::shape(shape)});
+}
+
+Value* maxPool(NodeReader& node) {
+  if (node.hasOutput(1)) unsupported("the output of indices");
+  return node.add(op::MaxPool, {node.input()}, poolAttributes(node));
+}
+
+Value* averagePool(NodeReader& node) {
+  return node.add(op::AveragePool, {node.input()},
+                  poolAttributes(node).with({key::countPadding(node.flag("count_include_pad"))}));
+}
+
+constexpr Lowering kLowerings[] = {{"AveragePool", averagePool}, {"Conv", conv}, {"MaxPool", maxPool}};
+
+}  // namespace
+
+std::span<const Lowering> windowLowerings() { return kLowerings; }
+
+}  // namespace willow::importer

@@ -12,3 +12,5 @@ function(willow_tests folder)
   add_test(NAME ${folder} COMMAND test_${folder} --report_level=short)
 endfunction()
 
+willow_tests(builder willow_onnx_builder)
+willow_tests(passes willow_passes willow_onnx_import)

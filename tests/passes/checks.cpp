@@ -121,14 +121,17 @@ std::string opsOf(const ir::Graph& graph) {
   return ops;
 }
 
+void checkOptimizing(const ir::Graph& original, ir::Graph& graph, const Comparison& comparison) {
+  passes::optimize(graph);
+  checkSameResults(original, graph, comparison);
+  for (const auto& [name, run] : passes::allPasses()) BOOST_CHECK_MESSAGE(!run(graph), name << " has work left");
+}
+
 ir::Graph checkBecomes(const std::string& ops, const std::string& text, const Comparison& comparison) {
   BOOST_TEST_INFO_SCOPE(text);
   ir::Graph graph = graphOf(text);
-  passes::optimize(graph);
+  checkOptimizing(graphOf(text), graph, comparison);
   BOOST_CHECK_EQUAL(opsOf(graph), ops);
-  checkSameResults(graphOf(text), graph, comparison);
-  for (const passes::Pass& pass : passes::allPasses())
-    BOOST_CHECK_MESSAGE(!pass.run(graph), pass.name << " is not done");
   return graph;
 }
 
@@ -142,8 +145,7 @@ void checkIsLeftBy(bool (*pass)(ir::Graph&), const std::string& text) {
   const std::string before = toString(graph);
   BOOST_CHECK(!pass(graph));
   BOOST_CHECK_EQUAL(toString(graph), before);
-  passes::optimize(graph);
-  checkSameResults(graphOf(text), graph, {});
+  checkOptimizing(graphOf(text), graph);
 }
 
 }  // namespace willow::test

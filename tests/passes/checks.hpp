@@ -30,8 +30,11 @@ struct Comparison {
 
 inline constexpr Comparison kExactly{.tolerance = 0, .specialValues = true};
 
-/// Optimises the graph, and checks that it then has exactly `ops`, no more guards, and the same results. Open sizes
-/// are tried at their examples and at others.
+/// Optimises `graph`, which starts out like `original`, and checks that no pass has work left, that there are no more
+/// guards, and that the results are the same. Open sizes are tried at their examples and at others.
+void checkOptimizing(const ir::Graph& original, ir::Graph& graph, const Comparison& comparison = {});
+
+/// The same for a graph in text form, which must then have exactly `ops`.
 ir::Graph checkBecomes(const std::string& ops, const std::string& text, const Comparison& comparison = {});
 
 /// Checks that `pass` finds nothing to do once the passes before it are done, and that they keep the results.

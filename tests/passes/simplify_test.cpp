@@ -154,6 +154,10 @@ BOOST_AUTO_TEST_CASE(copiesGo) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(aGuardThatIsAlreadyThereCountsAsProof) {
+  checkBecomes("Add", "(float[N] x) => (y) { s = Slice(x, #[0], #[1000])  y = Add(s, x) }", kExactly);
+}
+
 BOOST_AUTO_TEST_CASE(opsThatOnlyKeepTheShapeStay) {
   for (const char* nodes : {"y = Slice(x, #[-1], #[-99], #[2], #[-1])", "y = Transpose<perm = [0,1,3,2]>(x)",
                             "y = Resize<mode = \"linear\">(x, , #[1.0,1.0,1.1,1.1])",

@@ -1,5 +1,6 @@
 // Turns the product of a one-hot matrix and a table into a lookup.
 #include <algorithm>
+#include <limits>
 
 #include "willow/passes/matching.hpp"
 #include "willow/passes/passes.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 #include <unordered_set>
+#include <utility>
 
 #include "willow/support/fail.hpp"
 
@@ -13,14 +14,14 @@ namespace {
 /// Ten times what the longest real pattern gathers. Without a limit, collapsing a chain would take quadratic time.
 constexpr size_t kMostNames = 256;
 
-/// Names come in source order, as far as that is known. The heir's placement wins.
+/// A new node lists the names of its parts in source order, as far as that is known. Its own placement wins.
 void inherit(Origin& heir, std::vector<Origin> erased) {
   if (erased.empty()) return;
-  Origin merged{std::move(erased.back().names), heir.chip, heir.pipelineStage};
-  for (const Origin& origin : erased | std::views::reverse) merged.merge(origin);
-  merged.merge(heir);
-  if (merged.names.size() > kMostNames) merged.names.resize(kMostNames);
-  heir = std::move(merged);
+  if (heir.names == erased.front().names) heir.names = std::exchange(erased.back().names, {});
+  for (Origin& origin : erased | std::views::reverse) {
+    if (heir.names.size() >= kMostNames) origin.names.clear();
+    heir.merge(origin);
+  }
 }
 
 /// One walk from the first node to the last. After a rewrite it goes on with the nodes that the pattern added.

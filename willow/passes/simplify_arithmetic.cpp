@@ -1,6 +1,7 @@
 // Identities and canonical forms of the elementwise ops.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "willow/passes/matching.hpp"
 #include "willow/passes/simplify.hpp"

@@ -1,5 +1,7 @@
 // Identities of the ops that move elements.
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "willow/passes/matching.hpp"
 #include "willow/passes/patterns.hpp"
@@ -14,7 +16,7 @@ bool allAre(const Values& values, int64_t expected) {
   return std::ranges::all_of(values, [&](const auto& value) { return value == expected; });
 }
 
-/// For a node whose result has the shape of its first operand: whether it has its elements too.
+/// Whether a result with the shape of the first operand would have its elements too.
 bool copiesItsOperand(const Node& node) {
   if (node.is(op::Pad) || node.is(op::Reduce)) return true;
   if (node.is(op::Slice)) return allAre(node[key::starts], 0) && allAre(node[key::strides], 1);
@@ -28,8 +30,9 @@ bool copiesItsOperand(const Node& node) {
 }
 
 bool dropCopy(Rewriter& rewriter, Node& node) {
-  if (node.inputs().empty() || node.outputCount() != 1 || node.input(0)->type() != node.output()->type()) return false;
-  return copiesItsOperand(node) && rewriter.replace(node.input(0));
+  if (!copiesItsOperand(node)) return false;
+  return sameShape(rewriter.symbols(), node.input(0)->shape(), node.output()->shape()) &&
+         rewriter.replace(node.input(0));
 }
 
 bool simplifyExpand(Rewriter& rewriter, Node& node) {

@@ -12,5 +12,7 @@ function(willow_tests folder)
   add_test(NAME ${folder} COMMAND test_${folder} --report_level=short)
 endfunction()
 
+willow_tests(reference willow_onnx_import)
+willow_tests(importer willow_onnx_import)
 willow_tests(builder willow_onnx_builder)
 willow_tests(passes willow_passes willow_onnx_import)

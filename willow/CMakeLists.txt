@@ -19,3 +19,35 @@ target_sources(willow_onnx_builder PRIVATE ${opset_methods})
 target_include_directories(willow_onnx_builder PUBLIC ${PROJECT_BINARY_DIR}/include)
 # These methods only pass their arguments on.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/builder.gen.cpp PROPERTIES COMPILE_OPTIONS -Og)
+
+willow_layer(plan USES ir)
+
+willow_layer(runtime USES passes plan)
+set(executable_schema ${CMAKE_CURRENT_SOURCE_DIR}/runtime/executable.fbs)
+add_custom_command(
+  OUTPUT schema/executable_generated.h
+  COMMAND ${FLATC_PROGRAM} --cpp --cpp-std c++17 -o schema ${executable_schema}
+  DEPENDS ${executable_schema})
+target_sources(willow_runtime PRIVATE schema/executable_generated.h)
+target_include_directories(willow_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/schema)
+# The engine cache tells builds apart by this.
+target_link_options(willow_runtime INTERFACE LINKER:--build-id)
+
+willow_layer(targets/reference USES runtime)
+willow_layer(targets/cpu USES runtime kernels)
+willow_layer(session USES targets_cpu targets_reference onnx_import onnx_builder LIBRARIES nlohmann_json::nlohmann_json)
+
+get_property(layers GLOBAL PROPERTY WILLOW_LAYERS)
+list(TRANSFORM layers REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>" OUTPUT_VARIABLE objects)
+add_library(willow SHARED ${objects})
+add_library(willow::willow ALIAS willow)
+target_link_libraries(willow PRIVATE ${layers})
+target_compile_features(willow PUBLIC cxx_std_20)
+target_include_directories(willow PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_BINARY_DIR}/include>")
+target_link_options(willow PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-Bsymbolic-functions
+                    LINKER:--no-undefined)
+set_target_properties(
+  willow PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib VERSION ${PROJECT_VERSION}
+                    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+add_subdirectory(cli)

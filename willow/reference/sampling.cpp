@@ -1,4 +1,6 @@
 // Resize: reading a tensor at coordinates between its elements.
+#include "willow/reference/sampling.hpp"
+
 #include <cmath>
 
 #include "willow/reference/elements.hpp"
@@ -10,12 +12,6 @@ namespace {
 
 namespace key = ir::key;
 using ir::Coordinates;
-
-/// Where an output position lies along one input axis: `fraction` of the way from element `low` to the next.
-struct Sample {
-  int64_t low = 0;
-  double fraction = 0;
-};
 
 /// Maps the positions along one axis of the output to the input.
 class AxisMap {
@@ -112,6 +108,13 @@ void resize(const Call& call) {
 constexpr OpEvaluator kEvaluators[] = {{&ir::op::Resize, resize}};
 
 }  // namespace
+
+std::vector<Sample> resizeSamples(const Call& call, int axis) {
+  const AxisMap map(call, axis);
+  std::vector<Sample> samples(call.outputs[0].shape[axis]);
+  for (int64_t position = 0; position < std::ssize(samples); ++position) samples[position] = map(position);
+  return samples;
+}
 
 std::span<const OpEvaluator> samplingEvaluators() { return kEvaluators; }
 

@@ -74,7 +74,7 @@ Values Scope::importBranch(ir::Graph& target, const SourceNode& node, bool isThe
     if (!inner.initializers_.contains(captured)) inner.bind(captured, value);
   }
   Values results = inner.importAll();
-  if (std::ranges::find(results, nullptr) != results.end()) fail("{} returns an input that is left out", name);
+  if (std::ranges::find(results, nullptr) != results.end()) fail("{} leaves out a result", name);
   return results;
 }
 

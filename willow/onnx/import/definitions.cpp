@@ -65,10 +65,10 @@ class SupportSurvey {
       // The import, which has the true types, will tell.
       return true;
     }
+    SupportSurvey survey(definitions_);
     const Environment inner = environment.enter(function, call);
-    return std::ranges::all_of(function.body.nodes, [&](const SourceNode& step) {
-      return isSupported(step, definitions_.of(step, inner), inner);
-    });
+    for (const SourceNode& step : function.body.nodes) survey.visit(step, inner);
+    return survey.missing_.empty();
   }
 
   Definitions& definitions_;

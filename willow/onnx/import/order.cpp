@@ -51,7 +51,7 @@ std::set<std::string_view> capturesOf(const SourceNode& node) {
     if (!graph) continue;
     const Producers own = producersIn(*graph);
     const auto read = [&](std::string_view name) {
-      if (!own.contains(name)) captures.insert(name);
+      if (!name.empty() && !own.contains(name)) captures.insert(name);
     };
     for (const SourceNode& inner : graph->nodes) std::ranges::for_each(readsOf(inner), read);
     std::ranges::for_each(graph->outputs, read, &Declaration::name);
@@ -63,7 +63,7 @@ std::vector<const SourceNode*> runOrder(const SourceGraph& graph, const std::set
   Producers producers = producersIn(graph);
   for (const std::string_view name : outer) producers.emplace(name, nullptr);
   for (const Declaration& output : graph.outputs) {
-    if (!producers.contains(output.name)) fail("nothing defines the output '{}'", output.name);
+    if (!output.name.empty() && !producers.contains(output.name)) fail("nothing defines the output '{}'", output.name);
   }
 
   // Depth first, with a stack of its own. A node is open from when its producers are pushed until it is placed.

@@ -155,6 +155,10 @@ SourceFunction Schema::body(const SourceNode& node, std::span<const ir::Type> in
   }
   SourceFunction function = parseFunction(SharedBytes::of(proto.SerializeAsString()));
   function.defaults = defaults_;
+  // A body may leave undefined the outputs that the node does not ask for.
+  for (size_t i = 0; i < function.body.outputs.size(); ++i) {
+    if (i >= node.outputs.size() || node.outputs[i].empty()) function.body.outputs[i].name = "";
+  }
   return function;
 }
 

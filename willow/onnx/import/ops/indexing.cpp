@@ -10,6 +10,8 @@ namespace {
 
 /// No axis is this long, so a bound beyond it means "to the end" whatever the size.
 constexpr int64_t kEndless = int64_t{1} << 48;
+/// Exporters also write 10⁹ or INT32_MAX for that. A guard that hardly ever fails keeps those sizes simple.
+constexpr int64_t kFar = 1'000'000'000;
 
 bool holdsExtreme(const Dim& dim) {
   for (const ir::Term& term : dim.terms()) {
@@ -36,6 +38,7 @@ Dim atLeast(ir::Symbols& symbols, const Dim& a, const Dim& b) {
 Dim clampBound(ir::Symbols& symbols, const Dim& bound, const Dim& size, const Dim& low, const Dim& high) {
   if (bound.example() >= kEndless && symbols.lessOrEqual(kEndless, bound)) return high;
   if (bound.example() <= -kEndless && symbols.lessOrEqual(bound, -kEndless)) return low;
+  if (bound.example() >= kFar && symbols.lessOrEqual(high, bound)) return high;
   return symbols.lessOrEqual(0, bound) ? atMost(symbols, bound, high) : atLeast(symbols, bound + size, low);
 }
 
@@ -139,7 +142,27 @@ Value* gather(NodeReader& node) {
   return node.add(op::Gather, node.inputs(), {key::axis(axisWithin(node.integer("axis"), node.input()->rank()))});
 }
 
-constexpr Lowering kLowerings[] = {{"Gather", gather}, {"Pad", pad}, {"Slice", slice}, {"Split", split}};
+/// A Gather from the flattened input. Looking the indices up among the axis's positions checks them, and wraps them.
+Value* gatherElements(NodeReader& node) {
+  Value* x = node.input(0);
+  Value* indices = node.input(1);
+  const int64_t gathered = axisWithin(node.integer("axis"), x->rank());
+  if (indices->rank() != x->rank()) fail("the ranks must agree, but {} and {}", describe(x), describe(indices));
+  Value* offsets = nullptr;
+  for (int axis = 0; axis < x->rank(); ++axis) {
+    const Dim& size = x->shape()[axis];
+    if (axis != gathered && !node.symbols().lessOrEqual(indices->shape()[axis], size)) {
+      fail("the indices leave axis {}, since {} and {}", axis, describe(x), describe(indices));
+    }
+    Value* along = axis == gathered ? node.add(op::Gather, {node.positions(size, 0, 1), indices}, {key::axis(0)})
+                                    : node.positions(indices->shape()[axis], axis, x->rank());
+    offsets = offsets ? node.add(op::Add, {node.add(op::Mul, {offsets, node.sizes({size}, {})}), along}) : along;
+  }
+  return node.add(op::Gather, {node.reshape(x, {x->type().size()}), offsets}, {key::axis(0)});
+}
+
+constexpr Lowering kLowerings[] = {
+    {"Gather", gather}, {"GatherElements", gatherElements}, {"Pad", pad}, {"Slice", slice}, {"Split", split}};
 
 }  // namespace
 

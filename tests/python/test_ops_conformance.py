@@ -1,0 +1,83 @@
+"""ONNX's own test cases, for every op that docs/onnx.md lists."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, numpy_helper
+from onnx_cases import each_device
+
+import willowrt as willow
+
+DATA = Path(onnx.__file__).parent / "backend/test/data"
+MANUAL = (Path(__file__).parents[2] / "docs/onnx.md").read_text()
+OPS = set(re.findall(r"`(\w+)`", MANUAL[MANUAL.index("| Family |") :].split("\n\n")[0]))
+TYPES = {
+    TensorProto.DataType.Value(name)
+    for name in ["FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE", "BOOL"]
+    + [f"{sign}INT{bits}" for sign in ["", "U"] for bits in [8, 16, 32, 64]]
+}
+
+#: The variants that the manual says are refused.
+REFUSED = re.compile(r"training_mode|training_dropout(?!_zero)|maxpool_with_argmax|resize.*(cubic|antialias|tf_crop)")
+#: ONNX's reference takes the output's size as a fraction here. test_ops.py compares these with ONNX Runtime.
+DISPUTED = "test_resize_downsample_scales_linear_align_corners"
+
+#: Those of ONNX's own runner, which allows two roundings for bfloat16.
+RELATIVE_TOLERANCE = 1e-3
+BFLOAT16_TOLERANCE = 2**-6
+ABSOLUTE_TOLERANCE = 1e-7
+
+
+def ops_of(graph):
+    ops = {f"{node.domain}{node.op_type}" for node in graph.node}
+    return ops.union(*(ops_of(a.g) for node in graph.node for a in node.attribute if a.HasField("g")))
+
+
+def supported_cases():
+    cases = {}
+    for suite in ["node", "pytorch-converted", "pytorch-operator", "simple"]:
+        for path in sorted(DATA.glob(f"{suite}/*/model.onnx")):
+            graph = onnx.load(path).graph
+            types = {value.type.tensor_type.elem_type for value in [*graph.input, *graph.output]}
+            if ops_of(graph) <= OPS and types <= TYPES and path.parent.name != DISPUTED:
+                cases[path.parent] = ops_of(graph)
+    return cases
+
+
+CASES = supported_cases()
+
+
+def load(folder, role):
+    paths = sorted(folder.glob(f"test_data_set_0/{role}_*.pb"), key=lambda path: int(path.stem.split("_")[1]))
+    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
+def run(folder, device):
+    names = [value.name for value in onnx.load(folder / "model.onnx").graph.input]
+    feed = dict(zip(names, load(folder, "input"), strict=False))
+    return list(willow.compile(folder / "model.onnx", device=device).run(feed).values())
+
+
+def test_every_listed_op_has_a_case():
+    assert set().union(*CASES.values()) == OPS
+
+
+@each_device
+@pytest.mark.parametrize("folder", [c for c in CASES if not REFUSED.search(c.name)], ids=lambda path: path.name)
+def test_gives_the_expected_outputs(folder, device):
+    for got, expected in zip(run(folder, device), load(folder, "output"), strict=True):
+        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+        if expected.dtype.kind in "iub":
+            np.testing.assert_array_equal(got, expected)
+        else:
+            relative = BFLOAT16_TOLERANCE if expected.dtype.name == "bfloat16" else RELATIVE_TOLERANCE
+            np.testing.assert_allclose(got.astype(float), expected.astype(float), relative, ABSOLUTE_TOLERANCE)
+
+
+@pytest.mark.parametrize("folder", [c for c in CASES if REFUSED.search(c.name)], ids=lambda path: path.name)
+def test_refuses_a_variant_that_it_lacks(folder):
+    with pytest.raises(willow.Error, match=r"node '.*' \(\w+, opset \d+\): .* is not supported"):
+        run(folder, "reference")

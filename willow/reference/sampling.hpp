@@ -1,0 +1,17 @@
+// Where Resize reads its input, for kernels that tabulate it.
+#pragma once
+
+#include "willow/reference/evaluate.hpp"
+
+namespace willow::reference {
+
+/// Where an output position lies along one input axis: `fraction` of the way from element `low` to the next.
+struct Sample {
+  int64_t low = 0;
+  double fraction = 0;
+};
+
+/// One for each output position along that axis of a Resize. Only the call's shapes and attributes are read.
+std::vector<Sample> resizeSamples(const Call& call, int axis);
+
+}  // namespace willow::reference

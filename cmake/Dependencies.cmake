@@ -16,3 +16,5 @@ pkg_check_modules(xxHash REQUIRED IMPORTED_TARGET libxxhash)
 find_program(FLATC_PROGRAM flatc REQUIRED)
 # oneDNN's own package file asks for OpenCL's headers, which nothing here uses.
 find_library(DNNL_LIBRARY dnnl REQUIRED)
+# Only to hold oneDNN to one thread.
+find_package(OpenMP REQUIRED COMPONENTS CXX)

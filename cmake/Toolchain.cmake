@@ -19,6 +19,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
   add_compile_options(-march=x86-64-v2)
 endif()
 set(WILLOW_WARNINGS -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -Wno-psabi)
+# GCC takes a move of Boost's small_vector for a read past its inline storage.
+list(APPEND WILLOW_WARNINGS $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread>)
 
 find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

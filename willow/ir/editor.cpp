@@ -25,7 +25,9 @@ Value* Editor::scalar(DataType type, double value) {
 
 Value* Editor::filled(DataType type, double value, Dims shape) { return expand(scalar(type, value), std::move(shape)); }
 
-Value* Editor::cast(Value* x, DataType type) { return x->element() == type ? x : add(op::Cast, {x}, {key::type(type)}); }
+Value* Editor::cast(Value* x, DataType type) {
+  return x->element() == type ? x : add(op::Cast, {x}, {key::type(type)});
+}
 
 Value* Editor::reshape(Value* x, Dims shape) {
   return x->shape() == shape ? x : add(op::Reshape, {x}, {key::shape(std::move(shape))});

@@ -74,7 +74,8 @@ std::string Origin::describe() const {
 std::vector<Value*> Node::outputs() const { return pointersTo(outputs_); }
 
 bool Node::isUsed() const {
-  return std::ranges::any_of(outputs_, [](const auto& value) { return value->isGraphOutput() || !value->users().empty(); });
+  return std::ranges::any_of(outputs_,
+                             [](const auto& value) { return value->isGraphOutput() || !value->users().empty(); });
 }
 
 Value* Graph::addInput(std::string name, Type type) {

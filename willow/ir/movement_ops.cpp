@@ -79,7 +79,8 @@ std::vector<Type> concat(const Operands& in) {
     for (int axis = 0; fits && axis < in[0].rank(); ++axis) {
       fits = axis == joined || in.symbols.equal(shape[axis], in[i].dim(axis));
     }
-    if (!fits) fail("the operands may differ only along axis {}, but {} and {}", joined, in.describe(0), in.describe(i));
+    if (!fits)
+      fail("the operands may differ only along axis {}, but {} and {}", joined, in.describe(0), in.describe(i));
     shape[joined] = shape[joined] + in[i].dim(joined);
   }
   return {{sameElementType(in), shape}};

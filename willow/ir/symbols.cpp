@@ -15,6 +15,12 @@ bool Guard::holds(int64_t value) const {
   return false;
 }
 
+std::vector<int64_t> examplesOf(const std::vector<Symbol>& symbols) {
+  std::vector<int64_t> values(symbols.size());
+  std::ranges::transform(symbols, values.begin(), &Symbol::example);
+  return values;
+}
+
 Dim Symbols::add(const Symbol& symbol) {
   auto found = std::ranges::find_if(symbols_, [&](const Symbol& known) {
     return known.source == symbol.source && known.input == symbol.input && known.index == symbol.index;

@@ -35,6 +35,8 @@ struct Guard {
   bool operator==(const Guard&) const = default;
 };
 
+std::vector<int64_t> examplesOf(const std::vector<Symbol>& symbols);
+
 /// Each question is proved if it can be. If not, the examples answer it, and a guard records the answer.
 class Symbols {
  public:

@@ -14,12 +14,14 @@
 
 #ifndef WILLOW_DISPATCH
 /// The version of `function` that was compiled for `isa`.
-#define WILLOW_DISPATCH(isa, function)                 \
-  ((isa) == Isa::Avx512 ? HWY_CHOOSE_AVX3(function)    \
-   : (isa) == Isa::Avx2 ? HWY_CHOOSE_AVX2(function)    \
+#define WILLOW_DISPATCH(isa, function)              \
+  ((isa) == Isa::Avx512 ? HWY_CHOOSE_AVX3(function) \
+   : (isa) == Isa::Avx2 ? HWY_CHOOSE_AVX2(function) \
                         : &HWY_STATIC_DISPATCH(function))
 /// Before a loop over registers, whose array lives in registers only if the loop is unrolled.
 #define WILLOW_UNROLL _Pragma("GCC unroll 32")
+/// After the parameters of a lambda that works on its caller's registers.
+#define WILLOW_INLINE_LAMBDA HWY_ATTR __attribute__((always_inline))
 #endif
 
 HWY_BEFORE_NAMESPACE();
@@ -36,6 +38,24 @@ HWY_INLINE Vec zeros() { return hn::Zero(kFloats); }
 HWY_INLINE Vec load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Vec value, float* to) { hn::StoreU(value, kFloats, to); }
 HWY_INLINE float sumOfLanes(Vec value) { return hn::GetLane(hn::SumOfLanes(kFloats, value)); }
+
+#if HWY_TARGET == HWY_AVX3
+inline constexpr Isa kIsa = Isa::Avx512;
+#elif HWY_TARGET == HWY_AVX2
+inline constexpr Isa kIsa = Isa::Avx2;
+#else
+inline constexpr Isa kIsa = Isa::Baseline;
+#endif
+static_assert(kLanes == lanesOf(kIsa));
+
+/// Keeps a NaN, given bounds that are not NaN: x86's minimum and maximum return their second operand then.
+HWY_INLINE Vec clampKeepingNan(Vec value, Vec low, Vec high) {
+#if HWY_ARCH_X86
+  return hn::Min(high, hn::Max(low, value));
+#else
+  return hn::IfThenElse(hn::Eq(value, value), hn::Min(high, hn::Max(low, value)), value);
+#endif
+}
 
 /// Loads and stores whole vectors, with the interface of FirstLanes.
 struct AllLanes {

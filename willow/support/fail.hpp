@@ -37,6 +37,6 @@ decltype(auto) withPlace(const Place& place, const Body& body) {
 template <>
 struct fmt::formatter<willow::DataType> : fmt::formatter<fmt::string_view> {
   auto format(willow::DataType type, fmt::format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(toString(type), context);
+    return fmt::format_to(context.out(), "{}", toString(type));
   }
 };

@@ -32,7 +32,7 @@ struct OpenedFile {
 
 OpenedFile openToRead(const fs::path& path) {
   File file(std::fopen(path.c_str(), "rbe"));
-  struct stat status {};
+  struct stat status{};
   if (!file || fstat(fileno(file.get()), &status) != 0) failOn(path, "open");
   if (!S_ISREG(status.st_mode)) fail("{}: this is not a regular file", path.string());
   return {std::move(file), static_cast<size_t>(status.st_size)};

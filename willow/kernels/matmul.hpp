@@ -1,0 +1,66 @@
+// The one matrix kernel: rows that are read where they lie, times a matrix that is packed for the registers.
+#pragma once
+
+#include "willow/kernels/sink.hpp"
+
+namespace willow::kernels {
+
+/// How a depth × columns matrix is packed: in panels a few vectors wide, each [depth][width] and padded with zeros to
+/// whole vectors. A thin matrix, whose few columns would leave most lanes idle, is one panel [columns][depth] instead,
+/// and its kernel runs its vectors along the depth.
+class Packing {
+ public:
+  Packing(Isa isa, int64_t depth, int64_t columns, bool thin = false);
+
+  /// Whether thin packing is the faster, for rows that are contiguous in runs of `run` elements.
+  static bool favorsThin(Isa isa, int64_t depth, int64_t run, int64_t columns);
+
+  Isa isa() const { return isa_; }
+  int64_t depth() const { return depth_; }
+  int64_t columns() const { return columns_; }
+  bool thin() const { return thin_; }
+  int64_t panels() const { return ceilDiv(columns_, panelColumns_); }
+  Range columnsOf(int64_t panel) const {
+    return {panel * panelColumns_, std::min(columns_, (panel + 1) * panelColumns_)};
+  }
+  /// The floats in one depth step of a panel.
+  int64_t widthOf(int64_t panel) const { return roundUp(columnsOf(panel).size(), lanesOf(isa_)); }
+  int64_t offsetOf(int64_t panel) const { return panel * panelColumns_ * depth_; }
+  /// Thin or not, a packed matrix takes this much.
+  int64_t floats() const { return roundUp(columns_, lanesOf(isa_)) * depth_; }
+  /// The rows of a register tile. Blocks of rows are best a multiple of it.
+  int64_t tileRows() const;
+
+ private:
+  Isa isa_;
+  int64_t depth_;
+  int64_t columns_;
+  bool thin_;
+  int64_t panelColumns_;
+};
+
+/// Packs one panel. The depth runs through `images` matrices in turn, as it does through a filter's taps.
+void pack(const Packing& packing, const Plane& matrix, int64_t images, int64_t panel, float* packed);
+
+/// The left operand. Row r starts at `data + starts[r]`, or at `data + r·stride` if there are no starts. Its elements
+/// lie in runs of `runLength`, which start that far on: `runs[0]`, `runs[1]`, … So a row can be a convolution's window.
+struct LeftRows {
+  static constexpr int64_t kOneRun[] = {0};
+
+  const float* data = nullptr;
+  int64_t count = 0;
+  int64_t stride = 0;
+  int64_t runLength = 0;
+  const int64_t* starts = nullptr;
+  std::span<const int64_t> runs = kOneRun;
+};
+
+/// The floats of scratch that `multiply` needs for that many rows.
+int64_t multiplyScratch(const Packing& packing, int64_t rows);
+
+/// Sends those panels' columns of the product to `sink`, whose row 0 is the first of `left`. Each sum is taken in
+/// order of depth, so its bits do not depend on how the work is divided.
+void multiply(const Packing& packing, const LeftRows& left, const float* packed, Range panels, const Sink& sink,
+              float* scratch);
+
+}  // namespace willow::kernels

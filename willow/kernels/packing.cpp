@@ -1,0 +1,37 @@
+// The layout of packed matrices, and packing them.
+#include "willow/kernels/copy.hpp"
+#include "willow/kernels/matmul.hpp"
+#include "willow/kernels/tile_shapes.hpp"
+
+namespace willow::kernels {
+
+Packing::Packing(Isa isa, int64_t depth, int64_t columns, bool thin)
+    : isa_(isa), depth_(depth), columns_(columns), thin_(thin) {
+  // Panels of equal width, so that the last is not left with one vector.
+  const int64_t lanes = lanesOf(isa), vectors = std::max<int64_t>(ceilDiv(columns, lanes), 1);
+  panelColumns_ = lanes * (thin ? vectors : ceilDiv(vectors, ceilDiv(vectors, maxTileVectors(lanes))));
+}
+
+bool Packing::favorsThin(Isa isa, int64_t depth, int64_t run, int64_t columns) {
+  // Adding up a vector's lanes and storing the sum takes as long as about this many multiply-adds.
+  constexpr int64_t kSumCost = 12;
+  const int64_t lanes = lanesOf(isa);
+  if (run < lanes || columns >= lanes) return false;
+  return columns * (depth / run * ceilDiv(run, lanes) + kSumCost) * 3 < depth * 2;
+}
+
+int64_t Packing::tileRows() const {
+  const int64_t lanes = lanesOf(isa_);
+  return thin_ ? thinTileRows(lanes) : tileRowsFor(lanes, panelColumns_ / lanes);
+}
+
+void pack(const Packing& packing, const Plane& matrix, int64_t images, int64_t panel, float* packed) {
+  const Range columns = packing.columnsOf(panel);
+  const int64_t width = packing.widthOf(panel), rows = packing.depth() / images;
+  float* start = packed + packing.offsetOf(panel);
+  if (columns.size() < width) std::fill_n(start, width * packing.depth(), 0.0F);
+  const Plane to = packing.thin() ? Plane{start, 1, packing.depth(), rows} : Plane{start, width, 1, rows * width};
+  copy(packing.isa(), matrix.at(0, columns.begin), to, images, rows, columns.size());
+}
+
+}  // namespace willow::kernels

@@ -1,0 +1,30 @@
+// Kernels that look along a whole row or column of a matrix: reductions, softmax and the norms.
+// Matrices hold floats with unit column stride.
+#pragma once
+
+#include "willow/kernels/isa.hpp"
+#include "willow/kernels/plane.hpp"
+
+namespace willow::kernels {
+
+/// Max and Min propagate NaN. With nothing to fold, each gives its identity.
+enum class Fold { Sum, Product, Max, Min };
+
+/// result[r·resultStride] = the fold of row r, divided by `divisor`.
+void foldRows(Isa isa, Fold fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result,
+              int64_t resultStride);
+/// result[c] = the fold of column c, divided by `divisor`. Rounding error grows with `rows`, so fold long columns in
+/// stages.
+void foldColumns(Isa isa, Fold fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result);
+
+/// Each column's mean, and its sum of squared distances from that mean.
+void columnMoments(Isa isa, const Plane& matrix, int64_t rows, int64_t columns, float* means, float* squares);
+
+/// In these, the output may be the input.
+void softmaxRows(Isa isa, bool logarithmic, const Plane& input, const Plane& output, int64_t rows, int64_t columns);
+void softmaxColumns(Isa isa, bool logarithmic, const Plane& input, const Plane& output, int64_t rows, int64_t columns);
+/// `scale` and `bias` have a value for each column.
+void normalizeRows(Isa isa, const Plane& input, const float* scale, const float* bias, float epsilon,
+                   const Plane& output, int64_t rows, int64_t columns);
+
+}  // namespace willow::kernels

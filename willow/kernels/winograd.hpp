@@ -1,0 +1,47 @@
+// Winograd's minimal filtering: a convolution with stride 1 in a fraction of the multiplications.
+#pragma once
+
+#include "willow/kernels/matmul.hpp"
+#include "willow/kernels/window.hpp"
+
+namespace willow::kernels {
+
+/// Along each axis, `outputs` results of a filter with `taps` come from `outputs + taps − 1` products.
+struct WinogradForm {
+  int outputsY, tapsY, outputsX, tapsX;
+
+  constexpr int pointsY() const { return outputsY + tapsY - 1; }
+  constexpr int pointsX() const { return outputsX + tapsX - 1; }
+  constexpr int points() const { return pointsY() * pointsX(); }
+};
+
+/// Eight points on both axes would lose too many bits for float32.
+inline constexpr WinogradForm kWinogradForms[] = {{4, 3, 4, 3}, {2, 3, 2, 3}, {2, 5, 2, 5}, {1, 1, 4, 3},
+                                                  {4, 3, 1, 1}, {1, 1, 4, 5}, {4, 5, 1, 1}};
+
+/// The output is cut into tiles, numbered across the batch. A block of tiles goes through the input transform, one
+/// product for each point, and the output transform, while it is in cache.
+///
+/// The transforms mix a tile's values, so one infinity or NaN would spoil outputs that the definition leaves finite.
+/// A tile that comes out non-finite is therefore done again directly.
+struct Winograd {
+  /// An index into kWinogradForms.
+  int form;
+  Window window;
+  /// Of one point's matrix: the input channels by the filters.
+  Packing packing;
+
+  /// The packed weights: each panel's matrices point by point, and then the filters as DirectConv packs them.
+  Packing transformedPacking() const;
+  Packing directPacking() const;
+  /// Fills one panel's transformed weights from its direct ones.
+  void transformWeights(int64_t panel, float* weights) const;
+
+  int64_t tilesPerImage() const;
+  int64_t scratchFloats(int64_t tiles) const;
+  /// The input is channels-last.
+  void run(const Pictures& input, const float* weights, Range tiles, Range panels, const Sink& sink,
+           float* scratch) const;
+};
+
+}  // namespace willow::kernels

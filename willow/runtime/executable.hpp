@@ -1,0 +1,34 @@
+// A compiled model as data, and how one is made from a graph.
+#pragma once
+
+#include "willow/engine.hpp"
+#include "willow/plan/unfused.hpp"
+#include "willow/runtime/target.hpp"
+
+namespace willow::runtime {
+
+struct Partition {
+  bool onDevice = true;
+  std::vector<int> inputSlots;
+  std::vector<int> outputSlots;
+  Program program;
+};
+
+struct Executable {
+  std::vector<ir::Symbol> symbols;
+  std::vector<ir::Guard> guards;
+  std::vector<std::string> inputNames;
+  std::vector<std::string> outputNames;
+  /// The inputs, then the outputs, then what passes between partitions.
+  std::vector<ir::Type> slots;
+  std::vector<Partition> partitions;
+
+  /// Every tensor of the source model.
+  std::vector<TensorSpec> tensors;
+  plan::UnfusedMemory unfused;
+};
+
+/// Optimises, partitions and lowers an imported graph. The weights are still recipes.
+Executable compile(ir::Graph graph, const Targets& targets);
+
+}  // namespace willow::runtime

@@ -1,0 +1,45 @@
+// Runs a program's steps on the host's threads, in one arena.
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "willow/runtime/binding.hpp"
+
+namespace willow::runtime {
+
+/// Keeps the bindings of recent sizes, and an arena for each run in progress. So a run at a size that it has seen
+/// lately allocates nothing.
+class Executor final : public Runner {
+ public:
+  Executor(const Program& program, KernelFactory kernels, int threads);
+
+  void run(SymbolValues symbols, std::span<const Tensor* const> inputs,
+           std::span<const Tensor* const> outputs) const override;
+  MemoryUse memoryUse(SymbolValues symbols) const override { return bindingFor(symbols)->memory; }
+
+ private:
+  struct Arena {
+    std::shared_ptr<std::byte> memory;
+    int64_t bytes = 0;
+    /// How many runs in a row have needed only a small part of it.
+    int oversizedRuns = 0;
+
+    void fit(int64_t needed);
+  };
+  class ArenaLoan;
+
+  std::shared_ptr<const Binding> bindingFor(SymbolValues symbols) const;
+
+  const Program& program_;
+  KernelFactory kernels_;
+  int threads_;
+  std::vector<Tensor> weights_;
+
+  mutable std::mutex mutex_;
+  /// The most recently used first.
+  mutable std::list<std::shared_ptr<const Binding>> bindings_;
+  mutable std::list<Arena> idleArenas_;
+};
+
+}  // namespace willow::runtime

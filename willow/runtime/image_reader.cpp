@@ -1,0 +1,186 @@
+// From an image to its executable.
+#include "executable_generated.h"
+#include "willow/ir/ops.hpp"
+#include "willow/runtime/image.hpp"
+#include "willow/support/fail.hpp"
+
+namespace willow::runtime {
+namespace {
+
+/// FlatBuffers' verifier stops at these. Its defaults are too low for graphs of 100,000 nodes.
+constexpr uint32_t kMaxDepth = 256;
+constexpr uint32_t kMaxTables = 1 << 28;
+
+const stored::Executable& rootOf(const Image& image) { return *stored::GetExecutable(image.program.bytes.data()); }
+
+Hash keyOf(const stored::Weight& weight) { return {weight.key_low(), weight.key_high()}; }
+
+template <class T>
+std::vector<T> copyOf(const flatbuffers::Vector<T>* numbers) {
+  return {numbers->data(), numbers->data() + numbers->size()};
+}
+
+class Reader {
+ public:
+  Executable read(const Image& image) {
+    const stored::Executable& root = rootOf(image);
+    Executable executable;
+    for (const stored::Symbol* symbol : *root.symbols()) {
+      executable.symbols.push_back(
+          {static_cast<ir::Symbol::Source>(symbol->source()), symbol->input(), symbol->index(), symbol->example()});
+      symbolDims_.push_back(symbols_->add(executable.symbols.back()));
+    }
+    for (const stored::Dim* dim : *root.dims()) dims_.push_back(get(*dim));
+    if (root.weights()->size() != image.weights.size()) fail("the executable's weights are missing");
+    for (const stored::Weight* weight : *root.weights())
+      weights_.push_back(get(*weight, image.weights[weights_.size()]));
+
+    for (const stored::Guard* guard : *root.guards()) {
+      executable.guards.push_back({static_cast<ir::Guard::Test>(guard->test()), dims_.at(guard->dim())});
+    }
+    for (const stored::Lifetime* buffer : *root.unfused()) {
+      executable.unfused.lifetimes.push_back({buffer->first(), buffer->last()});
+      executable.unfused.bytes.push_back(dims_.at(buffer->dim()));
+    }
+    executable.inputNames = getAll(root.input_names());
+    executable.outputNames = getAll(root.output_names());
+    executable.slots = getAll(root.slots());
+    executable.partitions = getAll(root.partitions());
+    executable.tensors = getAll(root.tensors());
+    return executable;
+  }
+
+ private:
+  template <class Element>
+  static std::vector<Element> pick(const std::vector<Element>& table, const flatbuffers::Vector<int>* numbers) {
+    std::vector<Element> picked;
+    picked.reserve(numbers->size());
+    for (const int number : *numbers) picked.push_back(table.at(number));
+    return picked;
+  }
+
+  ir::Dim get(const stored::Atom& atom) const {
+    switch (static_cast<ir::Atom::Kind>(atom.kind())) {
+      case ir::Atom::Kind::Symbol: return symbolDims_.at(atom.a());
+      case ir::Atom::Kind::FloorDiv: return floorDiv(dims_.at(atom.a()), dims_.at(atom.b()));
+      case ir::Atom::Kind::Min: return minOf(dims_.at(atom.a()), dims_.at(atom.b()));
+      default: return maxOf(dims_.at(atom.a()), dims_.at(atom.b()));
+    }
+  }
+
+  ir::Dim get(const stored::Dim& dim) const {
+    ir::Dim sum = dim.offset();
+    for (const stored::Term* term : *dim.terms()) {
+      ir::Dim product = term->coefficient();
+      for (const stored::Atom* atom : *term->atoms()) product = product * get(*atom);
+      sum = sum + product;
+    }
+    return sum;
+  }
+
+  static ir::RecipePtr get(const stored::Weight& weight, const SharedBytes& elements) {
+    const Tensor tensor = Tensor::borrow(dataTypeFromOnnx(weight.element()), copyOf(weight.shape()),
+                                         elements.bytes.data(), elements.owner);
+    if (tensor.bytes() != elements.bytes.size()) fail("a weight of the executable has the wrong size");
+    return ir::Recipe::weight(tensor, keyOf(weight));
+  }
+
+  static std::string get(const flatbuffers::String& text) { return text.str(); }
+  static std::vector<int> get(const stored::Buffers& buffers) { return copyOf(buffers.numbers()); }
+  ir::Type get(const stored::Type& type) const { return {dataTypeFromOnnx(type.element()), pick(dims_, type.sizes())}; }
+
+  static TensorSpec get(const stored::TensorSpec& spec) {
+    return {spec.name()->str(), static_cast<DataType>(spec.element()),
+            spec.shape() ? std::optional(copyOf(spec.shape())) : std::nullopt};
+  }
+
+  ir::Origin get(const stored::Origin& origin) const {
+    return {getAll(origin.names()), origin.chip(), origin.pipeline_stage()};
+  }
+
+  ir::AttributeValue get(const stored::Attribute& attribute) const {
+    switch (attribute.kind()) {
+      case 0: return copyOf(attribute.ints()).at(0);
+      case 1: return copyOf(attribute.floats()).at(0);
+      case 2: return copyOf(attribute.ints());
+      case 3: return copyOf(attribute.floats());
+      case 4: return pick(dims_, attribute.dims());
+      case 5: return weights_.at(copyOf(attribute.ints()).at(0));
+      default: return get(*attribute.graph());
+    }
+    static_assert(std::variant_size_v<ir::AttributeValue> == 7);
+  }
+
+  template <class Owner>
+  ir::Attributes attributesOf(const Owner& owner) const {
+    ir::Attributes attributes;
+    for (const stored::Attribute* attribute : *owner.attributes())
+      attributes.set({attribute->name()->str(), get(*attribute)});
+    return attributes;
+  }
+
+  ir::GraphPtr get(const stored::Graph& source) const {
+    auto graph = std::make_shared<ir::Graph>(symbols_);
+    std::vector<ir::Value*> values;
+    for (const stored::Type* type : *source.inputs()) values.push_back(graph->addInput("", get(*type)));
+    for (const stored::Node* node : *source.nodes()) {
+      const ir::Node& made = graph->insert(nullptr, ir::coreOp(node->op()->str()), pick(values, node->inputs()),
+                                           attributesOf(*node), get(*node->origin()));
+      std::ranges::copy(made.outputs(), std::back_inserter(values));
+    }
+    for (ir::Value* output : pick(values, source.outputs())) graph->addOutput("", output);
+    return graph;
+  }
+
+  Operand get(const stored::Operand& operand) const {
+    return {static_cast<Operand::Space>(operand.space()), operand.buffer(), get(*operand.type()),
+            pick(dims_, operand.strides()), dims_.at(operand.offset())};
+  }
+
+  Step get(const stored::Step& step) const {
+    return {step.kernel()->str(),   attributesOf(step),           getAll(step.inputs()),
+            getAll(step.outputs()), copyOf(step.may_overwrite()), get(*step.origin())};
+  }
+
+  Partition get(const stored::Partition& partition) const {
+    return {partition.on_device(),
+            copyOf(partition.input_slots()),
+            copyOf(partition.output_slots()),
+            {getAll(partition.steps()),
+             pick(weights_, partition.weights()),
+             pick(dims_, partition.arena_buffer_bytes()),
+             {copyOf(partition.hosts()), copyOf(partition.order()), getAll(partition.below())}}};
+  }
+
+  template <class Table>
+  auto getAll(const flatbuffers::Vector<flatbuffers::Offset<Table>>* tables) const
+      -> std::vector<decltype(get(std::declval<const Table&>()))> {
+    std::vector<decltype(get(std::declval<const Table&>()))> results;
+    results.reserve(tables->size());
+    for (const Table* table : *tables) results.push_back(get(*table));
+    return results;
+  }
+
+  std::shared_ptr<ir::Symbols> symbols_ = std::make_shared<ir::Symbols>();
+  ir::Dims symbolDims_;
+  ir::Dims dims_;
+  std::vector<ir::RecipePtr> weights_;
+};
+
+}  // namespace
+
+Executable load(const Image& image) {
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(image.program.bytes.data()),
+                                 image.program.bytes.size(), kMaxDepth, kMaxTables);
+  if (!stored::VerifyExecutableBuffer(verifier)) fail("the executable is malformed");
+  return Reader().read(image);
+}
+
+KnownWeights weightsOf(const Image& image) {
+  KnownWeights known;
+  size_t index = 0;
+  for (const stored::Weight* weight : *rootOf(image).weights()) known[keyOf(*weight)] = image.weights[index++];
+  return known;
+}
+
+}  // namespace willow::runtime

@@ -1,0 +1,52 @@
+// The contract between the executor, which owns threads and memory, and the serial functions that it runs.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "willow/ir/attributes.hpp"
+#include "willow/support/thread_pool.hpp"
+#include "willow/support/view.hpp"
+
+namespace willow::runtime {
+
+/// A step at concrete sizes. The views have no data yet, and at least one output has elements.
+struct KernelRequest {
+  /// Every dimension in them is constant.
+  ir::Attributes attributes;
+  std::vector<View> inputs;
+  std::vector<View> outputs;
+  /// May steer how the work is cut into tasks, but never the arithmetic.
+  int threads = 1;
+};
+
+/// The memory that one task sees.
+struct Frame {
+  std::span<void* const> inputs;
+  std::span<void* const> outputs;
+  /// Common to all tasks and phases of the step.
+  std::byte* shared = nullptr;
+  /// The task's own.
+  std::byte* scratch = nullptr;
+};
+
+/// Tasks that may run in any order, and at once. They allocate nothing.
+struct Phase {
+  int64_t tasks = 1;
+  std::function<void(int64_t task, const Frame& frame)> run;
+};
+
+struct Kernel {
+  /// There is a barrier after each.
+  std::vector<Phase> phases;
+  int64_t scratchBytes = 0;
+  int64_t sharedBytes = 0;
+
+  /// The shared bytes, and the scratch of as many tasks as can run at once.
+  int64_t workspaceBytes(int threads) const;
+  void run(Team& team, std::span<void* const> inputs, std::span<void* const> outputs, std::byte* workspace) const;
+};
+
+using KernelFactory = std::function<Kernel(std::string_view name, const KernelRequest& request)>;
+
+}  // namespace willow::runtime

@@ -1,0 +1,53 @@
+// The interface behind which all devices are peers.
+#pragma once
+
+#include <memory>
+
+#include "willow/runtime/program.hpp"
+
+namespace willow::runtime {
+
+using SymbolValues = std::span<const int64_t>;
+
+struct MemoryUse {
+  int64_t arenaBytes = 0;
+  int64_t lowerBoundBytes = 0;
+};
+
+/// A program that is ready to run, from any number of threads at once.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  /// The tensors have the types that those symbols give them, and the outputs overlap nothing.
+  virtual void run(SymbolValues symbols, std::span<const Tensor* const> inputs,
+                   std::span<const Tensor* const> outputs) const = 0;
+  virtual MemoryUse memoryUse(SymbolValues symbols) const = 0;
+};
+
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  /// Covers all that its programs depend on, as in "cpu/avx2".
+  virtual std::string name() const = 0;
+  /// Whether the graph should be rewritten by the shared passes first.
+  virtual bool wantsOptimizedGraph() const { return true; }
+  virtual bool supports(const ir::Node& node) const = 0;
+  /// Takes a graph of supported nodes. The result does not depend on the thread count.
+  virtual Program lower(ir::Graph graph) const = 0;
+  /// `program` must outlive the result.
+  virtual std::unique_ptr<Runner> load(const Program& program) const = 0;
+  /// Whether a step runs on the reference evaluator, for the report.
+  virtual bool isUntuned(const Step& step) const = 0;
+};
+
+/// The device that was asked for, and the target that takes what that lacks.
+struct Targets {
+  std::shared_ptr<const Target> device;
+  std::shared_ptr<const Target> host;
+
+  const Target& of(bool onDevice) const { return onDevice ? *device : *host; }
+};
+
+}  // namespace willow::runtime

@@ -1,0 +1,68 @@
+#include "willow/session/devices.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "willow/support/fail.hpp"
+#include "willow/support/thread_pool.hpp"
+#include "willow/targets/cpu/cpu_target.hpp"
+#include "willow/targets/reference/reference_target.hpp"
+
+namespace willow {
+
+std::vector<std::string> instructionSets() {
+  std::vector<std::string> names;
+  for (const kernels::Isa isa : kernels::hostIsas()) names.emplace_back(toString(isa));
+  return names;
+}
+
+namespace session {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+void requireOneOf(std::string_view what, const std::string& value, const std::vector<std::string>& choices) {
+  if (std::ranges::count(choices, value) == 0) {
+    fail("the {} '{}' is not available; there are '{}'", what, value, fmt::join(choices, "', '"));
+  }
+}
+
+}  // namespace
+
+CompileOptions resolve(CompileOptions options) {
+  if (options.threads < 0 || options.threads > kMaxThreads) {
+    fail("the number of threads must be from 1 to {}, not {}", kMaxThreads, options.threads);
+  }
+  if (options.threads == 0) options.threads = availableCores();
+  if (options.cacheDir.empty()) options.cacheDir = environment("WILLOW_CACHE_DIR");
+  // Variants may be compiled after the program has changed its working directory.
+  if (!options.cacheDir.empty()) options.cacheDir = std::filesystem::absolute(options.cacheDir);
+  if (options.instructionSet.empty()) options.instructionSet = environment("WILLOW_INSTRUCTION_SET");
+  if (options.instructionSet.empty()) options.instructionSet = instructionSets().back();
+  requireOneOf("device", options.device, {"cpu", "reference"});
+  requireOneOf("precision", options.precision, {"full", "half"});
+  requireOneOf("instruction set", options.instructionSet, instructionSets());
+  for (const std::string& name : options.outputs) {
+    if (std::ranges::count(options.outputs, name) > 1) fail("the output '{}' is asked for twice", name);
+  }
+  return options;
+}
+
+runtime::Targets targetsFor(const CompileOptions& options) {
+  const std::shared_ptr<const runtime::Target> reference = reference::makeTarget();
+  if (options.device == "reference") return {reference, reference};
+  const std::vector<kernels::Isa> isas = kernels::hostIsas();
+  const kernels::Isa isa =
+      *std::ranges::find_if(isas, [&](kernels::Isa one) { return toString(one) == options.instructionSet; });
+  return {cpu::makeTarget(isa, options.threads), reference};
+}
+
+}  // namespace session
+}  // namespace willow

@@ -1,0 +1,78 @@
+#include "willow/session/feed_check.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "willow/support/extents.hpp"
+#include "willow/support/fail.hpp"
+
+namespace willow::session {
+namespace {
+
+constexpr int64_t kOpen = -1;
+
+const TensorSpec& inputNamed(const importer::Interface& interface, const std::string& name) {
+  for (const auto* specs : {&interface.inputs, &interface.optionalInputs}) {
+    if (const auto found = std::ranges::find(*specs, name, &TensorSpec::name); found != specs->end()) return *found;
+  }
+  std::vector<std::string> names;
+  for (const TensorSpec& input : interface.inputs) names.push_back("'" + input.name + "'");
+  fail("the model has no input named '{}'; it takes {}", name,
+       names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
+}
+
+bool allows(const TensorSpec& spec, const Shape& shape) {
+  const auto fits = [](int64_t declared, int64_t size) { return size >= 0 && (declared == kOpen || declared == size); };
+  return !spec.shape || std::ranges::equal(*spec.shape, shape, fits);
+}
+
+std::string describe(const TensorSpec& spec) {
+  if (!spec.shape) return std::string(toString(spec.type));
+  std::vector<std::string> sizes;
+  for (const int64_t size : *spec.shape) sizes.push_back(size == kOpen ? "?" : std::to_string(size));
+  return fmt::format("{}[{}]", spec.type, fmt::join(sizes, ","));
+}
+
+/// The usual sizes: a batch of one, a colour picture of 224 × 224, and 128 for a length.
+int64_t defaultSize(const Shape& declared, size_t axis) {
+  const bool isPicture = declared.size() == 4;
+  if (axis == 0) return 1;
+  if (isPicture && axis == 1 && declared[3] != 1 && declared[3] != 3) return 3;
+  return isPicture ? 224 : declared.size() > 4 ? 32 : 128;
+}
+
+}  // namespace
+
+void checkFeed(const importer::Interface& interface, const NamedTensors& feed) {
+  for (const auto& [name, tensor] : feed) {
+    const TensorSpec& spec = inputNamed(interface, name);
+    if (tensor.type() != spec.type || !allows(spec, tensor.shape())) {
+      fail("the input '{}' must be {}, but is fed {}", name, describe(spec), tensor.describe());
+    }
+  }
+  for (const TensorSpec& spec : interface.inputs) {
+    if (!feed.find(spec.name)) fail("the input '{}' ({}) is not fed", spec.name, describe(spec));
+  }
+}
+
+std::map<std::string, Shape> completeShapes(const importer::Interface& interface,
+                                            const std::map<std::string, Shape>& given) {
+  for (const auto& [name, shape] : given) {
+    const TensorSpec& spec = inputNamed(interface, name);
+    if (!allows(spec, shape))
+      fail("the input '{}' is {}, so its shape cannot be [{}]", name, describe(spec), fmt::join(shape, ","));
+    withPlace([&] { return fmt::format("the input '{}'", spec.name); }, [&size = shape] { elementCount(size); });
+  }
+  std::map<std::string, Shape> shapes = given;
+  for (const TensorSpec& spec : interface.inputs) {
+    if (given.contains(spec.name) || !spec.shape) continue;
+    Shape& shape = shapes[spec.name] = *spec.shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] == kOpen) shape[axis] = defaultSize(*spec.shape, axis);
+    }
+  }
+  return shapes;
+}
+
+}  // namespace willow::session

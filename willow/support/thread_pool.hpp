@@ -1,0 +1,62 @@
+// The process's worker threads, which runs borrow as a team.
+#pragma once
+
+#include <atomic>
+#include <exception>
+
+#include "willow/support/extents.hpp"
+
+namespace willow {
+
+/// The cores that this process may use: those of its affinity mask, or fewer if its cgroup has a quota.
+int availableCores();
+
+/// The calling thread, and such workers as no other team holds. Forming a team and running it allocate nothing once
+/// the workers exist. Idle workers spin briefly and then sleep, and a forked child starts its own.
+class Team {
+ public:
+  /// Has at most `threads` members, the caller among them.
+  explicit Team(int threads);
+  ~Team();
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+
+  /// Calls `body(task, member)` for each task below `tasks`, and returns when all are done. Members are numbered from
+  /// 0, and there are no more of them than tasks. Each starts on its own contiguous share, which keeps its data in its
+  /// cache from one call to the next, and then takes from the others. If tasks throw, one exception is rethrown here.
+  template <class Body>
+  void run(int64_t tasks, const Body& body) {
+    runErased(tasks, &body,
+              [](const void* erased, int64_t task, int member) { (*static_cast<const Body*>(erased))(task, member); });
+  }
+
+  struct Seat;
+
+ private:
+  using Invoke = void (*)(const void* body, int64_t task, int member);
+
+  void runErased(int64_t tasks, const void* body, Invoke invoke);
+  /// Does the claimed task `first`, and then every task that can still be claimed.
+  void work(int member, int64_t first);
+
+  /// The tasks of one member that nobody has claimed yet: the next in the low half, and the end in the high half.
+  struct alignas(64) Share {
+    std::atomic<uint64_t> bounds{0};
+
+    /// Both give -1 if there is none. The owner takes from the front, and others from the back.
+    int64_t takeFirst();
+    int64_t takeLast();
+  };
+
+  SmallVector<Seat*, 64> seats_;
+  SmallVector<Share*, 64> shares_;
+  const void* body_ = nullptr;
+  Invoke invoke_ = nullptr;
+  int members_ = 0;
+  std::exception_ptr failure_;
+  std::atomic_flag failed_;
+  Share ownShare_;
+  alignas(64) std::atomic<int64_t> unfinished_{0};
+};
+
+}  // namespace willow

@@ -1,0 +1,84 @@
+#include "willow/targets/cpu/cpu_target.hpp"
+
+#include "willow/ir/printer.hpp"
+#include "willow/ir/verifier.hpp"
+#include "willow/passes/passes.hpp"
+#include "willow/passes/rewriter.hpp"
+#include "willow/runtime/executor.hpp"
+#include "willow/support/log.hpp"
+#include "willow/support/memory.hpp"
+#include "willow/targets/cpu/layout.hpp"
+#include "willow/targets/cpu/lowering.hpp"
+#include "willow/targets/cpu/ops.hpp"
+#include "willow/targets/cpu/steps/steps.hpp"
+
+namespace willow::cpu {
+namespace {
+
+class CpuTarget final : public runtime::Target {
+ public:
+  CpuTarget(kernels::Isa isa, int threads)
+      : isa_(isa), threads_(threads), kernels_([isa](std::string_view name, const runtime::KernelRequest& request) {
+          return makeKernel(name, {request, isa});
+        }) {}
+
+  std::string name() const override { return "cpu/" + std::string(toString(isa_)); }
+  bool supports(const ir::Node& node) const override { return subgraphsOf(node).empty(); }
+  bool isUntuned(const runtime::Step& step) const override { return step.kernel.starts_with(kReferencePrefix); }
+
+  runtime::Program lower(ir::Graph graph) const override {
+    widenHalves(graph);
+    decompose(graph);
+    passes::foldConstants(graph);
+    selectAlgorithms(graph, isa_);
+    padByConcatenation(graph);
+    passes::applyPatterns(graph,
+                          {[this](passes::Rewriter& rewriter, ir::Node& node) { return foldPacking(rewriter, node); }});
+    passes::eliminateCommonSubexpressions(graph);
+    fuseElementwise(graph);
+    passes::foldConstants(graph);
+    passes::eliminateDeadCode(graph);
+    verify(graph);
+    if (logs(LogLevel::Debug)) writeLog(LogLevel::Debug, "lowered for the CPU: " + toString(graph));
+
+    runtime::Program program = assignLayouts(graph);
+    scheduleAndPlan(program, kernels_, graph.symbols());
+    return program;
+  }
+
+  std::unique_ptr<runtime::Runner> load(const runtime::Program& program) const override {
+    return std::make_unique<runtime::Executor>(program, kernels_, threads_);
+  }
+
+ private:
+  /// Constant weights are packed by the same kernel as those that are fed, but once, as the last step of their recipe.
+  bool foldPacking(passes::Rewriter& rewriter, const ir::Node& node) const {
+    if (!(node.is(op::PackFilters) || node.is(op::PackMatrix)) || !node.input(0)->recipe()) return false;
+    const Shape shape = ir::examples(node.output()->shape());
+    const auto pack = [kernel = node.op().name, attributes = node.attributes(), shape, factory = kernels_,
+                       threads = threads_](std::span<const Tensor> weights) {
+      Tensor packed(DataType::FLOAT, shape);
+      if (packed.size() == 0) return packed;
+      const runtime::Kernel packer = factory(kernel, {attributes, {View::of(weights[0])}, {View::of(packed)}, threads});
+      void *const input = weights[0].data(), *const output = packed.data();
+      Team team(threads);
+      packer.run(team, {&input, 1}, {&output, 1}, allocate(packer.workspaceBytes(threads)).get());
+      return packed;
+    };
+    const Hash key = node.attributes().hash().then(node.op().name).then(name());
+    return rewriter.replace(
+        rewriter.constant(ir::Recipe::derived(DataType::FLOAT, shape, key, {node.input(0)->recipe()}, pack)));
+  }
+
+  kernels::Isa isa_;
+  int threads_;
+  runtime::KernelFactory kernels_;
+};
+
+}  // namespace
+
+std::shared_ptr<const runtime::Target> makeTarget(kernels::Isa isa, int threads) {
+  return std::make_shared<CpuTarget>(isa, threads);
+}
+
+}  // namespace willow::cpu

@@ -1,0 +1,64 @@
+// The CPU's own ops: core ops with their algorithm chosen, their weights packed and their neighbours fused in.
+// Values keep their logical shapes. How they lie in memory is decided afterwards, in layout.hpp.
+#pragma once
+
+#include "willow/ir/graph.hpp"
+#include "willow/ir/ops.hpp"
+#include "willow/kernels/map.hpp"
+
+namespace willow::cpu {
+
+enum class ConvAlgorithm { Direct, DirectThin, Depthwise, Winograd };
+
+namespace key {
+using namespace ir::key;
+inline constexpr ir::Key<ConvAlgorithm> algorithm{"algorithm"};
+/// The low and the high bound.
+inline constexpr ir::Key<ir::Floats> clamp{"clamp"};
+/// The shape of the weights before they were packed.
+inline constexpr ir::Key<ir::Dims> filter{"filter"};
+/// An index into kernels::kWinogradForms.
+inline constexpr ir::Key<int64_t> form{"form"};
+/// A kernels::MapProgram, as `encode` writes it.
+inline constexpr ir::Key<ir::Ints> program{"program"};
+inline constexpr ir::Key<ir::Ints> repeats{"repeats"};
+inline constexpr ir::Key<bool> residual{"residual"};
+inline constexpr ir::Key<bool> thin{"thin"};
+}  // namespace key
+
+namespace op {
+
+/// (inputs…) {program, shape, type}: a chain of elementwise ops.
+extern const ir::Op Map;
+
+// Conv and MatMul end in an epilogue, {residual, clamp, program}. Its operands follow the first kMainOperands: the
+// residual if there is one, and then the program's other inputs.
+
+/// (x, packed weights, bias, …) {algorithm, form, filter, groups, strides, dilations, before, after, shape}, with a
+/// prologue {padMode, repeats}: see kernels::WindowAxis. It has one or two spatial axes.
+extern const ir::Op Conv;
+/// (a, packed b, bias, …) {thin, shape}
+extern const ir::Op MatMul;
+/// (weights) {algorithm, form, groups, shape}
+extern const ir::Op PackFilters;
+/// (b[…,K,N]) {thin, shape}: gives […, floats].
+extern const ir::Op PackMatrix;
+/// (x[N,C,…], scale[C]) {epsilon}: the mean of each channel of each sample, and scale / √(variance + epsilon).
+extern const ir::Op Moments;
+/// (x): the same elements in another layout.
+extern const ir::Op Copy;
+
+}  // namespace op
+
+inline constexpr size_t kMainOperands = 3;
+
+ir::Ints encode(const kernels::MapProgram& program);
+kernels::MapProgram decode(const ir::Ints& numbers);
+
+/// Whether the node is one of the two with an epilogue.
+inline bool hasEpilogue(const ir::Node& node) { return node.is(op::Conv) || node.is(op::MatMul); }
+
+/// Whether a core op's own kernel can take this node. If not, it runs on the reference evaluator.
+bool hasTunedKernel(const ir::Node& node);
+
+}  // namespace willow::cpu

@@ -1,0 +1,149 @@
+// Conv and MatMul become the CPU's, with their weights packed by a node of their own.
+#include <algorithm>
+#include <limits>
+
+#include "willow/kernels/winograd.hpp"
+#include "willow/passes/rewriter.hpp"
+#include "willow/targets/cpu/conv_cost.hpp"
+#include "willow/targets/cpu/lowering.hpp"
+#include "willow/targets/cpu/steps/geometry.hpp"
+
+namespace willow::cpu {
+namespace {
+
+namespace core = ir::op;
+using ir::Dim;
+using ir::Dims;
+using ir::Node;
+using ir::Value;
+using kernels::Isa;
+using passes::Rewriter;
+
+ir::Attributes withEmptyEpilogue(const ir::Attributes& attributes, const Node& node) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  return attributes.with({key::shape(node.output()->shape()), key::residual(false), key::clamp({-kInfinity, kInfinity}),
+                          key::program({})});
+}
+
+Dim wholeVectors(const Dim& floats, Isa isa) { return ir::ceilDiv(floats, lanesOf(isa)) * lanesOf(isa); }
+
+Extents exampleShape(const Value* value) {
+  const std::vector<int64_t> sizes = ir::examples(value->shape());
+  return {sizes.begin(), sizes.end()};
+}
+
+ConvChoice choose(const Node& conv, const ir::Attributes& attributes, Isa isa) {
+  const Value* weights = conv.input(1);
+  const int64_t groups = conv[key::groups];
+  // Every choice but this one relies on the filter's sizes.
+  if (!constants(weights->shape())) return {};
+  if (weights->shape()[0] == groups && weights->shape()[1] == 1) return {ConvAlgorithm::Depthwise};
+  const Extents filter = exampleShape(weights), output = exampleShape(conv.output());
+  const kernels::Window window = convWindow(attributes, exampleShape(conv.input(0)), output);
+  return chooseDenseConv(isa, window, output[0], filter[0] / groups, groups == 1, weights->recipe() != nullptr);
+}
+
+Dim packedFilterFloats(const Dims& filter, int64_t groups, ConvChoice choice, Isa isa) {
+  const Dim taps = product(std::span(filter).subspan(2));
+  if (choice.algorithm == ConvAlgorithm::Depthwise) return taps * wholeVectors(filter[0], isa);
+  const int64_t points =
+      choice.algorithm == ConvAlgorithm::Winograd ? kernels::kWinogradForms[choice.form].points() : 0;
+  return wholeVectors(floorDiv(filter[0], groups), isa) * groups * filter[1] * (taps + points);
+}
+
+bool lowerConv(Rewriter& rewriter, Node& conv, Isa isa) {
+  if (!conv.is(core::Conv) || conv.output()->element() != DataType::FLOAT || conv.output()->rank() > 4) return false;
+  const Dims& filter = conv.input(1)->shape();
+  const ir::Attributes attributes = withEmptyEpilogue(conv.attributes(), conv)
+                                        .with({key::filter(filter), key::padMode(ir::PadMode::Constant),
+                                               key::repeats(ir::Ints(filter.size() - 2, 1))});
+  const ConvChoice choice = choose(conv, attributes, isa);
+  const int64_t groups = conv[key::groups];
+  Value* packed = rewriter.add(op::PackFilters, {conv.input(1)},
+                               {key::algorithm(choice.algorithm), key::form(choice.form), key::groups(groups),
+                                key::shape({packedFilterFloats(filter, groups, choice, isa)})});
+  return rewriter.replace(rewriter.add(op::Conv, {conv.input(0), packed, conv.input(2)},
+                                       attributes.with({key::algorithm(choice.algorithm), key::form(choice.form)})));
+}
+
+bool lowerMatMul(Rewriter& rewriter, Node& product, Isa isa) {
+  if (!product.is(core::MatMul) || product.output()->element() != DataType::FLOAT) return false;
+  const ir::Type& b = product.input(1)->type();
+  const Dim &depth = b.dim(-2), &columns = b.dim(-1);
+  const bool thin = kernels::Packing::favorsThin(isa, depth.example(), depth.example(), columns.example());
+  Dims packedShape(b.shape.begin(), b.shape.end() - 1);
+  packedShape.back() = wholeVectors(columns, isa) * depth;
+  Value* packed = rewriter.add(op::PackMatrix, {product.input(1)}, {key::thin(thin), key::shape(packedShape)});
+  Value* noBias = rewriter.scalar(DataType::FLOAT, 0);
+  return rewriter.replace(
+      rewriter.add(op::MatMul, {product.input(0), packed, noBias}, withEmptyEpilogue({key::thin(thin)}, product)));
+}
+
+/// The producer of a convolution's input, if it is that op and the convolution can have a prologue.
+const Node* feeding(const Node& conv, const ir::Op& op) {
+  if (!conv.is(op::Conv) || conv[key::algorithm] == ConvAlgorithm::Depthwise) return nullptr;
+  // With one tap, the work of a prologue would be multiplied rather than saved.
+  if (product(std::span(conv[key::filter]).subspan(2)) == 1) return nullptr;
+  return conv.input(0)->producer(op);
+}
+
+bool readThrough(Rewriter& rewriter, const Node& conv, const Node& producer,
+                 std::initializer_list<ir::Attribute> changes) {
+  std::vector<Value*> inputs = conv.inputs();
+  inputs[0] = producer.input(0);
+  return rewriter.replace(rewriter.add(op::Conv, inputs, conv.attributes().with(changes)));
+}
+
+bool absorbReflection(Rewriter& rewriter, Node& conv) {
+  const Node* pad = feeding(conv, core::Pad);
+  if (!pad || (*pad)[key::padMode] != ir::PadMode::Reflect) return false;
+  // There is one kind of padding, outside the upsampling.
+  const Dims none(conv[key::before].size());
+  if (conv[key::before] != none || conv[key::after] != none || conv[key::repeats] != ir::Ints(none.size(), 1))
+    return false;
+  const Dims &before = (*pad)[key::before], &after = (*pad)[key::after];
+  if (before[0] + before[1] + after[0] + after[1] != 0 || !padsWithinSize(rewriter.symbols(), *pad)) return false;
+  return readThrough(rewriter, conv, *pad,
+                     {key::padMode(ir::PadMode::Reflect), key::before({before.begin() + 2, before.end()}),
+                      key::after({after.begin() + 2, after.end()})});
+}
+
+/// How often a Resize repeats each element along each axis, if that is all that it does.
+std::optional<ir::Ints> repeatsOf(const Node& resize) {
+  using enum ir::Coordinates;
+  const ir::Coordinates coordinates = resize[key::coordinates];
+  const ir::Rounding rounding = resize[key::rounding];
+  const bool toNearest = rounding == ir::Rounding::RoundPreferFloor || rounding == ir::Rounding::RoundPreferCeil;
+  const bool picksOwnElement = coordinates == Asymmetric
+                                   ? rounding == ir::Rounding::Floor
+                                   : (coordinates == HalfPixel || coordinates == PytorchHalfPixel) && toNearest;
+  if (resize[key::interpolation] != ir::Interpolation::Nearest || !picksOwnElement) return std::nullopt;
+  ir::Ints repeats;
+  for (int axis = 0; axis < resize.output()->rank(); ++axis) {
+    const Dim &from = resize.input(0)->shape()[axis], &to = resize.output()->shape()[axis];
+    const int64_t repeat = floorDiv(to, from).constant().value_or(0);
+    const double scale = resize[key::scales][axis];
+    if (repeat < 1 || from * repeat != to || (scale != 0 && scale != static_cast<double>(repeat))) return std::nullopt;
+    repeats.push_back(repeat);
+  }
+  return repeats;
+}
+
+bool absorbUpsampling(Rewriter& rewriter, Node& conv) {
+  const Node* resize = feeding(conv, core::Resize);
+  std::optional<ir::Ints> repeats = resize ? repeatsOf(*resize) : std::nullopt;
+  if (!repeats || (*repeats)[0] != 1 || (*repeats)[1] != 1) return false;
+  repeats->erase(repeats->begin(), repeats->begin() + 2);
+  std::ranges::transform(*repeats, conv[key::repeats], repeats->begin(), std::multiplies());
+  return readThrough(rewriter, conv, *resize, {key::repeats(*repeats)});
+}
+
+}  // namespace
+
+void selectAlgorithms(ir::Graph& graph, Isa isa) {
+  passes::applyPatterns(graph, {[&](Rewriter& rewriter, Node& node) { return lowerConv(rewriter, node, isa); },
+                                [&](Rewriter& rewriter, Node& node) { return lowerMatMul(rewriter, node, isa); },
+                                absorbReflection, absorbUpsampling});
+}
+
+}  // namespace willow::cpu

@@ -1,0 +1,194 @@
+// The steps that look along whole axes: reductions, softmax and the statistics of norms.
+#include <cmath>
+
+#include "willow/kernels/reduce.hpp"
+#include "willow/targets/cpu/ops.hpp"
+#include "willow/targets/cpu/steps/geometry.hpp"
+#include "willow/targets/cpu/steps/steps.hpp"
+
+namespace willow::cpu {
+namespace {
+
+/// Long columns are summed in chunks of this many rows, so that threads can share them and the order stays fixed.
+constexpr int64_t kChunkRows = 256;
+/// Columns are shared out in whole cache lines.
+constexpr int64_t kColumnGranule = 16;
+/// Cycles for each vector: to fold it, to take its statistics and normalise it, and to take its softmax.
+constexpr double kFoldCycles = 2, kNormCycles = 6, kSoftmaxCycles = 14;
+
+int64_t tasksFor(const Request& request, double vectorCycles) {
+  return taskCount(
+      static_cast<double>(request.inputs[0].size()) / static_cast<double>(lanesOf(request.isa)) * vectorCycles,
+      request.threads);
+}
+
+/// An op along some axes, as a stack of matrices with unit column stride. Those axes are either each matrix's columns
+/// or its rows, whichever the input's layout has.
+struct Matrices {
+  Matrices(const Request& request, const ir::Ints& axes) : Matrices({request.inputs[0], request.outputs[0]}, axes) {}
+
+  Matrices(const std::array<View, 2>& views, const ir::Ints& axes)
+      : nest(LoopNest::inMemoryOrder(views, [&](int64_t axis) { return std::ranges::count(axes, axis) == 0; })) {
+    const LoopNest inner =
+        LoopNest::inMemoryOrder({views.data(), 1}, [&](int64_t axis) { return std::ranges::count(axes, axis) > 0; });
+    const int64_t length = inner.count(), inputStride = inner.innermost().strides[0];
+    const int64_t outputStride = axes.size() == 1 ? views[1].strides[axes[0]] : 0;
+    alongRows = inputStride == 1 && length > 1;
+    const auto& [size, strides] = nest.innermost();
+    const Loop across = nest.takeInnermostIf(alongRows || (strides[0] == 1 && strides[1] == 1));
+    rows = alongRows ? across.size : length;
+    columns = alongRows ? length : across.size;
+    input.rowStride = alongRows ? across.strides[0] : inputStride;
+    output.rowStride = alongRows ? across.strides[1] : outputStride;
+  }
+
+  Plane inputAt(const Frame& frame, int64_t turn) const {
+    return withData(input, frame.inputs[0], nest.offsetOf(0, turn));
+  }
+  Plane outputAt(const Frame& frame, int64_t turn) const {
+    return withData(output, frame.outputs[0], nest.offsetOf(1, turn));
+  }
+
+  /// Shares out whole rows, or whole columns. `body(frame, input, output, rows, columns)` does one block.
+  template <class Body>
+  Phase share(int64_t tasks, Body body) const {
+    const Blocks blocks(nest.count(), alongRows ? rows : 1, columns, tasks, alongRows ? 0 : kColumnGranule);
+    return {blocks.tasks(), [=, *this](int64_t task, const Frame& frame) {
+              blocks.visit(task, [&](int64_t turn, Range blockRows, Range blockColumns) {
+                body(frame, inputAt(frame, turn).at(blockRows.begin, blockColumns.begin),
+                     outputAt(frame, turn).at(blockRows.begin, blockColumns.begin), alongRows ? blockRows.size() : rows,
+                     blockColumns.size());
+              });
+            }};
+  }
+
+  LoopNest nest;
+  bool alongRows;
+  int64_t rows, columns;
+  Plane input, output;
+};
+
+/// Calls `body(frame, turn, chunk, rows, columns)` for each chunk of the rows of `turns` matrices.
+template <class Body>
+Phase byChunks(int64_t turns, int64_t rows, int64_t columns, int64_t tasks, Body body) {
+  const Blocks blocks(turns, ceilDiv(rows, kChunkRows), columns, tasks, kColumnGranule);
+  return {blocks.tasks(), [=](int64_t task, const Frame& frame) {
+            blocks.visit(task, [&](int64_t turn, Range chunks, Range blockColumns) {
+              for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
+                body(frame, turn, chunk, Range{chunk * kChunkRows, std::min(rows, (chunk + 1) * kChunkRows)},
+                     blockColumns);
+              }
+            });
+          }};
+}
+
+kernels::Fold foldOf(ir::Reduction reduction) {
+  switch (reduction) {
+    case ir::Reduction::Product: return kernels::Fold::Product;
+    case ir::Reduction::Max: return kernels::Fold::Max;
+    case ir::Reduction::Min: return kernels::Fold::Min;
+    default: return kernels::Fold::Sum;
+  }
+}
+
+}  // namespace
+
+Kernel makeReduce(const Request& request) {
+  const Matrices matrices(request, request[key::axes]);
+  const kernels::Isa isa = request.isa;
+  const kernels::Fold fold = foldOf(request[key::reduction]);
+  const int64_t length = matrices.alongRows ? matrices.columns : matrices.rows, tasks = tasksFor(request, kFoldCycles);
+  const float divisor = request[key::reduction] == ir::Reduction::Mean ? static_cast<float>(length) : 1;
+  if (matrices.alongRows || length <= kChunkRows) {
+    return {
+        {matrices.share(tasks, [=, alongRows = matrices.alongRows](const Frame&, const Plane& input,
+                                                                   const Plane& output, int64_t rows, int64_t columns) {
+          alongRows ? foldRows(isa, fold, input, rows, columns, divisor, output.floats(), output.rowStride)
+                    : foldColumns(isa, fold, input, rows, columns, divisor, output.floats());
+        })}};
+  }
+
+  const int64_t turns = matrices.nest.count(), chunks = ceilDiv(length, kChunkRows), columns = matrices.columns;
+  const Plane partial{nullptr, columns, 1, chunks * columns};
+  const Phase first = byChunks(
+      turns, length, columns, tasks, [=](const Frame& frame, int64_t turn, int64_t chunk, Range rows, Range block) {
+        foldColumns(isa, fold, matrices.inputAt(frame, turn).at(rows.begin, block.begin), rows.size(), block.size(), 1,
+                    withData(partial, frame.shared).at(chunk, block.begin, turn).floats());
+      });
+  const Phase second{1, [=](int64_t, const Frame& frame) {
+                       for (int64_t turn = 0; turn < turns; ++turn) {
+                         foldColumns(isa, fold, withData(partial, frame.shared).at(0, 0, turn), chunks, columns,
+                                     divisor, matrices.outputAt(frame, turn).floats());
+                       }
+                     }};
+  return {{first, second}, 0, turns * partial.imageStride * partial.elementBytes};
+}
+
+Kernel makeSoftmax(const Request& request, bool logarithmic) {
+  const Matrices matrices(request, {request[key::axis]});
+  const auto softmax = matrices.alongRows ? kernels::softmaxRows : kernels::softmaxColumns;
+  return {{matrices.share(
+      tasksFor(request, kSoftmaxCycles),
+      [=, isa = request.isa](const Frame&, const Plane& input, const Plane& output, int64_t rows, int64_t columns) {
+        softmax(isa, logarithmic, input, output, rows, columns);
+      })}};
+}
+
+Kernel makeLayerNorm(const Request& request) {
+  const std::array views{request.inputs[0], request.outputs[0]};
+  LoopNest nest = LoopNest::inMemoryOrder(views, [&](int64_t axis) { return axis + 1 < views[0].rank(); });
+  const Loop rows = nest.takeInnermost();
+  const Blocks blocks(nest.count(), rows.size, views[0].shape.back(), tasksFor(request, kNormCycles));
+  return {{{blocks.tasks(), [=, isa = request.isa, epsilon = static_cast<float>(request[key::epsilon])](
+                                int64_t task, const Frame& frame) {
+              blocks.visit(task, [&](int64_t turn, Range blockRows, Range columns) {
+                const auto at = [&](size_t i, void* data) {
+                  return Plane{data, rows.strides[i]}.shifted(nest.offsetOf(i, turn)).at(blockRows.begin, 0);
+                };
+                normalizeRows(isa, at(0, frame.inputs[0]), static_cast<const float*>(frame.inputs[1]),
+                              static_cast<const float*>(frame.inputs[2]), epsilon, at(1, frame.outputs[0]),
+                              blockRows.size(), columns.size());
+              });
+            }}}};
+}
+
+Kernel makeMoments(const Request& request) {
+  const View& x = request.inputs[0];
+  const int64_t images = x.shape[0], channels = x.shape[1], pixels = elementCount(spanOf(x.shape).subspan(2));
+  const int64_t chunks = ceilDiv(pixels, kChunkRows);
+  // A row for each chunk: its means, and then its sums of squares.
+  const Plane partial{nullptr, 2 * channels, 1, chunks * 2 * channels};
+  const Phase measure =
+      byChunks(images, pixels, channels, tasksFor(request, kNormCycles),
+               [=, isa = request.isa, input = pixelPlaneOf(x)](const Frame& frame, int64_t image, int64_t chunk,
+                                                               Range rows, Range block) {
+                 float* means = withData(partial, frame.shared).at(chunk, block.begin, image).floats();
+                 columnMoments(isa, withData(input, frame.inputs[0]).at(rows.begin, block.begin, image), rows.size(),
+                               block.size(), means, means + channels);
+               });
+
+  const auto combine = [=, epsilon = request[key::epsilon], scaleStride = request.inputs[1].strides[0],
+                        means = pixelPlaneOf(request.outputs[0]),
+                        factors = pixelPlaneOf(request.outputs[1])](int64_t image, const Frame& frame) {
+    const Plane found = withData(partial, frame.shared).at(0, 0, image);
+    const auto sizeOf = [&](int64_t chunk) {
+      return static_cast<double>(std::min(kChunkRows, pixels - chunk * kChunkRows));
+    };
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      double mean = 0, squares = 0;
+      for (int64_t chunk = 0; chunk < chunks; ++chunk) mean += found.floats(chunk)[channel] * sizeOf(chunk);
+      mean /= static_cast<double>(pixels);
+      for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+        const double distance = found.floats(chunk)[channel] - mean;
+        squares += found.floats(chunk)[channels + channel] + distance * distance * sizeOf(chunk);
+      }
+      const double scale = static_cast<const float*>(frame.inputs[1])[channel * scaleStride];
+      *withData(means, frame.outputs[0]).at(0, channel, image).floats() = static_cast<float>(mean);
+      *withData(factors, frame.outputs[1]).at(0, channel, image).floats() =
+          static_cast<float>(scale / std::sqrt(squares / static_cast<double>(pixels) + epsilon));
+    }
+  };
+  return {{measure, {images, combine}}, 0, images * partial.imageStride * partial.elementBytes};
+}
+
+}  // namespace willow::cpu

@@ -1,0 +1,57 @@
+#include "willow/targets/cpu/steps/steps.hpp"
+
+#include <map>
+
+#include "willow/reference/evaluate.hpp"
+#include "willow/targets/cpu/ops.hpp"
+
+namespace willow::cpu {
+namespace {
+
+Kernel makeReference(const ir::Op& op, const Request& request) {
+  using Views = SmallVector<View, 8>;
+  const auto withData = [](const std::vector<View>& views, std::span<void* const> data) {
+    Views result(views.begin(), views.end());
+    for (size_t i = 0; i < result.size(); ++i) result[i].data = data[i];
+    return result;
+  };
+  return {{{1, [withData, evaluate = reference::evaluatorFor(op), attributes = request.attributes,
+                inputs = request.inputs, outputs = request.outputs](int64_t, const Frame& frame) {
+              const Views from = withData(inputs, frame.inputs), to = withData(outputs, frame.outputs);
+              evaluate({attributes, {from.data(), from.size()}, {to.data(), to.size()}});
+            }}}};
+}
+
+}  // namespace
+
+std::string kernelNameOf(const ir::Node& node) {
+  return std::string(hasTunedKernel(node) ? "" : kReferencePrefix) + std::string(node.op().name);
+}
+
+Kernel makeKernel(std::string_view name, const Request& request) {
+  namespace core = ir::op;
+  static const std::map<std::string_view, Kernel (*)(const Request&)> kMakers{
+      {op::Map.name, makeMap},
+      {op::Copy.name, makeCopy},
+      {op::PackMatrix.name, makePackMatrix},
+      {op::MatMul.name, makeMatMul},
+      {op::PackFilters.name, makePackFilters},
+      {op::Conv.name, makeConv},
+      {op::Moments.name, makeMoments},
+      {core::Gather.name, makeGather},
+      {core::Attention.name, makeAttention},
+      {core::Conv.name, makeVolumeConv},
+      {core::MaxPool.name, makePool},
+      {core::AveragePool.name, makePool},
+      {core::Resize.name, makeResize},
+      {core::Reduce.name, makeReduce},
+      {core::Softmax.name, [](const Request& softmax) { return makeSoftmax(softmax, false); }},
+      {core::LogSoftmax.name, [](const Request& softmax) { return makeSoftmax(softmax, true); }},
+      {core::LayerNorm.name, makeLayerNorm},
+  };
+  if (name.starts_with(kReferencePrefix))
+    return makeReference(ir::coreOp(name.substr(kReferencePrefix.size())), request);
+  return kMakers.at(name)(request);
+}
+
+}  // namespace willow::cpu

@@ -1,0 +1,43 @@
+// 16-bit floats become float32 between a graph's edges.
+#include <algorithm>
+#include <unordered_map>
+
+#include "willow/ir/editor.hpp"
+#include "willow/passes/passes.hpp"
+#include "willow/targets/cpu/lowering.hpp"
+
+namespace willow::cpu {
+namespace {
+
+using namespace ir;
+
+bool isHalf(const Value* value) {
+  return value->element() == DataType::FLOAT16 || value->element() == DataType::BFLOAT16;
+}
+
+}  // namespace
+
+void widenHalves(Graph& graph) {
+  // The float32 value that a half stands for, where that is at hand unrounded.
+  std::unordered_map<const Value*, Value*> wide;
+  std::vector<Node*> nodes;
+  for (Node& node : graph.nodes()) {
+    if (std::ranges::any_of(node.inputs(), isHalf)) nodes.push_back(&node);
+  }
+  for (Node* node : nodes) {
+    Editor editor(graph, node->origin, node);
+    std::vector<Value*> inputs = node->inputs();
+    for (Value*& input : inputs) {
+      if (!isHalf(input)) continue;
+      if (!wide.contains(input)) wide[input] = editor.cast(input, DataType::FLOAT);
+      input = wide.at(input);
+    }
+    Value* result = editor.add(node->op(), inputs, node->attributes());
+    Value* narrowed = editor.cast(result, node->output()->element());
+    if (narrowed != result) wide[narrowed] = result;
+    graph.replaceUses(node->output(), narrowed);
+  }
+  passes::eliminateDeadCode(graph);
+}
+
+}  // namespace willow::cpu

@@ -11,6 +11,7 @@ include(cmake/Onnx.cmake)
 include(cmake/Layers.cmake)
 
 add_subdirectory(willow)
+include(cmake/Install.cmake)
 if(WILLOW_PYTHON)
   add_subdirectory(python)
 endif()

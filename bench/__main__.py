@@ -12,7 +12,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from bench import export_models, suite, table
-from bench.engines import ENGINES, WILLOW
+from bench.engines import WILLOW
 from bench.measure import Row, measure
 
 DEFAULT_ROUNDS = 7
@@ -50,7 +50,7 @@ def measure_by_name(name: str, threads: int, rounds: int) -> Row:
         try:
             case = suite.load_case(name, Path(scratch))
         except (FileNotFoundError, DecodeError) as error:
-            return Row(name, failures=dict.fromkeys(ENGINES, str(error)))
+            return Row(name, failures={"every engine": str(error)})
         return measure(name, case, threads, rounds)
 
 

@@ -65,4 +65,5 @@ def _convolution() -> bytes:
     x = builder.addInputTensor(willowrt.TensorInfo("FLOAT", [60, 256, 12, 8]))
     weights = [builder.addInitializedInputTensor(values) for values in (filters, bias)]
     builder.addOutputTensor(builder.aiOnnx.conv([x, *weights], kernel_shape=[3, 3], pads=[1, 1, 1, 1]))
-    return builder.getModelProto()
+    model: bytes = builder.getModelProto()
+    return model

@@ -1,5 +1,4 @@
 # The Python package. The whole of it is laid out in <build>/python/willowrt, so PYTHONPATH=<build>/python imports it.
-if(TARGET willow)
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
@@ -23,10 +22,11 @@ set_target_properties(willow_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DI
 
 # This target makes the whole package: a generated module is one more dependency of it.
 nanobind_add_stub(willow_python MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS willow_core)
+willow_generate_opsets(${package}/_opsets.py)
+target_sources(willow_python PRIVATE ${package}/_opsets.py)
 
 # In a wheel, the package's folder is the install prefix. scikit-build-core adds the modules that are not generated.
 if(SKBUILD)
   install(TARGETS willow_core LIBRARY DESTINATION .)
-  install(FILES ${package}/_core.pyi DESTINATION .)
-endif()
+  install(FILES ${package}/_core.pyi ${package}/_opsets.py DESTINATION .)
 endif()

@@ -1,0 +1,232 @@
+"""The `willow` command, and through it the tensor files, with NumPy and ONNX as the other side."""
+
+import io
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+import small_models
+from numpy.testing import assert_array_equal
+from small_models import DTYPES, sample
+
+from bench.model_data import disagreement, stored_tensors
+
+A = sample("float32", (2, 3), seed=1)
+B = sample("float32", (2, 3), seed=2)
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    """Each test works in a folder with a model and its inputs."""
+    monkeypatch.chdir(tmp_path)
+    onnx.save(small_models.difference(), "model.onnx")
+    for name, array in (("a", A), ("b", B)):
+        np.save(f"{name}.npy", array)
+        onnx.save_tensor(onnx.numpy_helper.from_array(array, name), f"{name}.pb")
+
+
+@pytest.fixture
+def willow(build_folder):
+    """Runs the command and checks its status. Returns its stdout, or its stderr if it is to fail."""
+
+    def call(*arguments, status=0):
+        result = subprocess.run([build_folder / "bin" / "willow", *arguments], capture_output=True, text=True)
+        assert result.returncode == status, result.stderr
+        return result.stderr if status else result.stdout
+
+    return call
+
+
+def npy_bytes(array, version=None):
+    stream = io.BytesIO()
+    np.lib.format.write_array(stream, array, version)
+    return stream.getvalue()
+
+
+def test_quickstart_checks_itself_and_leaves_no_cache(willow, tmp_path, monkeypatch):
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
+    printed = willow("quickstart")
+    assert "from the engine cache" in printed
+    assert "agrees within" in printed
+    assert list((tmp_path / "temporary").iterdir()) == []
+
+
+def test_help(willow):
+    assert "quickstart" in willow("--help")
+    assert "willow run model.onnx --shape" in willow("run", "--help")
+
+
+def test_runs_a_real_model_on_its_test_data(willow, models):
+    folder = models / "mnist"
+    willow("run", folder / "model.onnx", "--input", folder / "test_data_set_0" / "input_0.pb", "--save", "out")
+    expected = stored_tensors(folder, "output")
+    assert disagreement({name: np.load(f"out/{name}.npy") for name in expected}, expected) is None
+
+
+class TestInputs:
+    @pytest.mark.parametrize(
+        "inputs",
+        [("b=b.npy", "a=a.npy"), ("a.npy", "b.npy"), ("b.pb", "a.pb"), ("b.npy", "a.pb"), ("b.npy", "a=a.npy")],
+    )
+    def test_go_by_name_then_by_position(self, willow, inputs):
+        willow("run", "model.onnx", "--input", inputs[0], "--input", inputs[1], "--save", "out")
+        assert_array_equal(np.load("out/negated.npy"), B - A, strict=True)
+
+    def test_a_given_name_overrides_the_files_own(self, willow):
+        willow("run", "model.onnx", "-i", "a=b.pb", "-i", "b=a.pb", "--save", "out")
+        assert_array_equal(np.load("out/negated.npy"), A - B)
+
+    def test_a_path_may_hold_spaces_and_equals_signs(self, willow):
+        np.save("lr=1 a.npy", A)
+        onnx.save(small_models.difference(), "my model.onnx")
+        willow("run", "my model.onnx", "-i", "lr=1 a.npy", "-i", "b=lr=1 a.npy", "--save", "my results")
+        assert_array_equal(np.load("my results/negated.npy"), np.zeros_like(A))
+
+    def test_random_ones_follow_the_seed(self, willow):
+        for folder, seed in (("first", "1"), ("again", "1"), ("other", "2")):
+            willow("run", "model.onnx", "--shape", "a=50x3", "--shape", "b=50,3", "--seed", seed, "--save", folder)
+        first, again, other = (np.load(f"{folder}/negated.npy") for folder in ("first", "again", "other"))
+        assert first.shape == (50, 3)
+        assert len(np.unique(first)) > 100
+        assert_array_equal(first, again)
+        assert not np.array_equal(first, other)
+
+    def test_random_ones_share_sizes_with_given_ones(self, willow):
+        np.save("long.npy", sample("float32", (9, 3)))
+        assert "Input 'b': float32[9,3], random" in willow("run", "model.onnx", "--input", "long.npy")
+
+    def test_random_integers_are_valid_indices(self, willow):
+        onnx.save(small_models.lookup(), "lookup.onnx")
+        willow("run", "lookup.onnx", "--shape", "indices=100", "--save", "out")
+        assert set(np.load("out/values.npy")) == {10, 20}
+
+
+class TestOutputs:
+    def test_are_summarised(self, willow):
+        onnx.save(small_models.identity("float32", 1), "identity.onnx")
+        np.save("x.npy", np.array([1, -2.5, np.nan, 3, 4, 5, 6, 7, 30, 0.5], np.float32))
+        assert willow("run", "identity.onnx", "--input", "x.npy").splitlines()[-3:] == [
+            "Output 'y': float32[10]",
+            "  [1, -2.5, nan, 3, 4, 5, 6, 7, ...]",
+            "  min -2.5, max 30 (element 8), mean 6, 1 NaN",
+        ]
+
+    def test_may_be_any_tensor(self, willow, tmp_path):
+        willow("run", "model.onnx", "-i", "a.npy", "-i", "b.npy", "--output", "gap", "--save", "new/folder")
+        assert [path.name for path in (tmp_path / "new" / "folder").iterdir()] == ["gap.npy"]
+        assert_array_equal(np.load("new/folder/gap.npy"), A - B)
+
+    def test_get_safe_and_distinct_file_names(self, willow, tmp_path):
+        model = small_models.difference()
+        for node, output, name in zip(model.graph.node[1:], model.graph.output, ["../up:0", "../up/0"], strict=True):
+            node.output[0] = output.name = name
+        onnx.save(model, "model.onnx")
+        willow("run", "model.onnx", "-i", "a.npy", "-i", "b.npy", "--save", "out")
+        assert {path.name for path in (tmp_path / "out").iterdir()} == {"_._up_0.npy", "_._up_0-2.npy"}
+        assert_array_equal(np.load("out/_._up_0-2.npy"), B - A)
+
+    def test_of_a_type_that_numpy_lacks_are_saved_as_tensor_protos(self, willow):
+        array = sample("bfloat16", (2, 3))
+        onnx.save(small_models.identity(array.dtype, 2), "identity.onnx")
+        onnx.save_tensor(onnx.numpy_helper.from_array(array), "x.pb")
+        willow("run", "identity.onnx", "--input", "x.pb", "--save", "out")
+        saved = onnx.load_tensor("out/y.pb")
+        assert saved.name == "y"
+        assert_array_equal(onnx.numpy_helper.to_array(saved), array, strict=True)
+
+
+def test_options_reach_the_engine(willow):
+    assert "on reference" in willow("run", "model.onnx", "--device", "reference")
+    options = ["--threads", "1", "--instruction-set", "baseline", "--precision", "half", "--cache-dir", "cache"]
+    assert "on cpu (baseline, 1 thread): compiled" in willow("run", "model.onnx", *options)
+    assert "read from the cache" in willow("run", "model.onnx", *options)
+
+
+class TestNpy:
+    @pytest.fixture
+    def assert_round_trip(self, willow, tmp_path):
+        def check(array, version=None):
+            native = array.astype(array.dtype.name)
+            onnx.save(small_models.identity(native.dtype, array.ndim), "identity.onnx")
+            (tmp_path / "x.npy").write_bytes(npy_bytes(array, version))
+            willow("run", "identity.onnx", "--input", "x.npy", "--save", "out")
+            assert_array_equal(np.load("out/y.npy"), native, strict=True)
+
+        return check
+
+    @pytest.mark.parametrize("dtype", [*DTYPES, ">f2", ">f4", ">f8", ">i8"])
+    @pytest.mark.parametrize("order", "CF")
+    def test_types_and_orders(self, assert_round_trip, dtype, order):
+        assert_round_trip(np.asarray(sample(dtype, (2, 3, 5)), order=order))
+
+    @pytest.mark.parametrize("shape", [(), (1,), (4,), (0, 3), (1, 2, 1, 2, 1, 2)])
+    def test_shapes(self, assert_round_trip, shape):
+        assert_round_trip(sample("float32", shape))
+
+    @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+    def test_versions(self, assert_round_trip, version):
+        assert_round_trip(A, version)
+
+    @pytest.mark.parametrize(
+        ("content", "message"),
+        [
+            (b"", "not a .npy file"),
+            (npy_bytes(A)[:7], "cut short"),
+            (npy_bytes(A)[:40], "cut short"),
+            (npy_bytes(A)[:-1], "cut short"),
+            (npy_bytes(A).replace(b"NUMPY\1", b"NUMPY\4"), "version 4"),
+            (npy_bytes(A).replace(b"(2, 3)", b"(-2,3)"), "negative"),
+            (npy_bytes(A).replace(b"(2, 3)", b"(2; 3)"), "damaged"),
+            (npy_bytes(A).replace(b"(2, 3), }" + b" " * 14, b"(2, 300000000000000), }"), "cut short"),
+            (npy_bytes(np.array(["text"])), "<U4"),
+            (npy_bytes(np.array([None])), "|O"),
+            (npy_bytes(np.zeros(2, "f4,i4")), "records"),
+        ],
+        ids=lambda value: value if isinstance(value, str) else "",
+    )
+    def test_bad_files(self, willow, tmp_path, content, message):
+        (tmp_path / "bad.npy").write_bytes(content)
+        complaint = willow("run", "model.onnx", "--input", "bad.npy", status=1)
+        assert complaint.startswith("willow: bad.npy: ")
+        assert message in complaint
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent.onnx", "absent.onnx"),
+        ("a.npy", "a.npy"),
+        ("model.onnx --input absent.npy", "absent.npy"),
+        ("model.onnx --input model.onnx", ".npy or .pb"),
+        ("model.onnx --input c=a.npy", "'c'"),
+        ("model.onnx --input a=a.npy --input a.pb", "given twice"),
+        ("model.onnx --input a.npy --input b.npy --input a.npy", "no input is left"),
+        ("model.onnx --shape a=2x4", "'a'"),
+        ("model.onnx --output absent", "absent"),
+        ("model.onnx --device abacus", "abacus"),
+        ("model.onnx --save a.npy", "a.npy"),
+    ],
+)
+def test_a_failure_names_its_cause(willow, arguments, message):
+    assert message in willow("run", *arguments.split(), status=1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "no command"),
+        ("walk", "'walk'"),
+        ("run", "no model"),
+        ("run model.onnx a.npy", "--input"),
+        ("run model.onnx --speed", "--speed"),
+        ("run model.onnx --threads many", "many"),
+        *((f"run model.onnx --shape {shape}", f"'{shape}'") for shape in ("2x3", "a=2x", "a=x3", "a=-1x3", "a=2*3")),
+        ("quickstart now", "no arguments"),
+    ],
+)
+def test_a_bad_command_line_points_to_the_help(willow, arguments, message):
+    complaint = willow(*arguments.split(), status=2)
+    assert message in complaint
+    assert "--help" in complaint

@@ -1,0 +1,279 @@
+"""The Python face of the engine: models and options in, arrays in and out, errors, threads and the cache."""
+
+import gc
+import pickle
+import sys
+import threading
+import types
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+import small_models
+from numpy.testing import assert_array_equal
+from small_models import DTYPES, sample
+
+import willowrt as willow
+
+A = sample("float32", (2, 3), seed=1)
+B = sample("float32", (2, 3), seed=2)
+IMAGE = {"x": sample("float32", (1, 16, 48, 48))}
+
+
+@pytest.fixture(scope="module")
+def difference():
+    return willow.compile(small_models.difference())
+
+
+def assert_still_runs(difference):
+    assert_array_equal(difference.run({"a": A, "b": B})["negated"], B - A, strict=True)
+
+
+def through_identity(value, dtype, rank):
+    return willow.compile(small_models.identity(dtype, rank)).run({"x": value})["y"]
+
+
+class TestCompile:
+    @pytest.mark.parametrize("form", ["proto", "bytes", "bytearray", "path", "string"])
+    def test_takes_a_model_in_any_form(self, form, tmp_path):
+        proto = small_models.difference()
+        path = tmp_path / "a modèl.onnx"
+        onnx.save(proto, path)
+        content = path.read_bytes()
+        forms = {"proto": proto, "bytes": content, "bytearray": bytearray(content), "path": path, "string": str(path)}
+        assert_still_runs(willow.compile(forms[form]))
+
+    def test_describes_inputs_and_outputs(self, difference):
+        assert difference.inputs == [("a", np.float32, (None, 3)), ("b", np.float32, (None, 3))]
+        assert [output.name for output in difference.outputs] == ["rectified", "negated"]
+        assert "gap" in {tensor.name for tensor in difference.tensors}
+
+    @pytest.mark.parametrize("device", ["cpu", "reference"])
+    def test_returns_the_tensors_that_are_asked_for(self, device):
+        engine = willow.compile(small_models.difference(), device=device, outputs=["negated", "gap"])
+        outputs = engine.run({"a": A, "b": B})
+        assert list(outputs) == ["negated", "gap"]
+        assert_array_equal(outputs["gap"], A - B)
+        assert engine.report()["device"] == device
+
+    def test_runs_other_shapes_than_it_is_tuned_for(self):
+        assert_still_runs(willow.compile(small_models.difference(), shapes={"a": np.array([7, 3]), "b": (7, 3)}))
+
+    @pytest.mark.parametrize("instruction_set", willow.instruction_sets())
+    def test_uses_the_instruction_set_that_is_asked_for(self, instruction_set):
+        engine = willow.compile(small_models.difference(), instruction_set=instruction_set)
+        assert engine.report()["instruction_set"] == instruction_set
+
+    @pytest.mark.parametrize(
+        ("options", "message"),
+        [
+            ({"device": "abacus"}, "abacus"),
+            ({"precision": "quarter"}, "quarter"),
+            ({"instruction_set": "mmx"}, "mmx"),
+            ({"threads": -1}, "thread"),
+            ({"threads": 1.5}, "threads"),
+            ({"outputs": ["absent"]}, "absent"),
+            ({"shapes": {"absent": (1, 3)}}, "absent"),
+            ({"shapes": {"a": (1, 4)}}, "'a'"),
+            ({"shapes": {"a": (1.5, 3)}}, "shapes"),
+        ],
+    )
+    def test_refuses_bad_options(self, options, message):
+        with pytest.raises(willow.Error, match=message):
+            willow.compile(small_models.difference(), **options)
+
+    @pytest.mark.parametrize("content", [None, b"", b"not a model"])
+    def test_names_a_file_that_is_no_model(self, content, tmp_path):
+        path = tmp_path / "suspect.onnx"
+        if content is not None:
+            path.write_bytes(content)
+        with pytest.raises(willow.Error, match=r"suspect\.onnx"):
+            willow.compile(path)
+
+    def test_refuses_other_objects(self):
+        with pytest.raises(willow.Error, match="int"):
+            willow.compile(7)
+
+    def test_reports_names_that_are_not_text(self):
+        damaged = small_models.difference().SerializeToString().replace(b"Relu", b"Re\xff\xfe")
+        with pytest.raises(willow.Error, match=r"Re\\xff\\xfe"):
+            willow.compile(damaged)
+
+
+def misaligned(array):
+    result = np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+    assert not result.flags.aligned
+    return result
+
+
+LAYOUTS = {
+    "transposed": lambda array: array.T,
+    "strided": lambda array: array[::2, 1::3],
+    "reversed": lambda array: array[::-1, ::-1],
+    "broadcast": lambda array: np.broadcast_to(array[0], array.shape),
+    "byte-swapped": lambda array: array.astype(array.dtype.newbyteorder()),
+    "misaligned": misaligned,
+    "read-only": lambda array: np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape),
+    "empty": lambda array: array[:0],
+    "buffer": memoryview,
+}
+
+
+class TestArrays:
+    @pytest.mark.parametrize("dtype", [*DTYPES, np.longlong, ml_dtypes.bfloat16])
+    def test_keeps_every_element_type(self, dtype):
+        array = sample(dtype, (3, 5))
+        assert_array_equal(through_identity(array, array.dtype.name, 2), array, strict=True)
+
+    @pytest.mark.parametrize("layout", LAYOUTS)
+    @pytest.mark.parametrize("dtype", ["float16", "float32", "int64"])
+    def test_takes_every_layout(self, dtype, layout):
+        value = LAYOUTS[layout](sample(dtype, (5, 7)))
+        assert_array_equal(through_identity(value, dtype, 2), np.array(value, dtype), strict=True)
+
+    @pytest.mark.parametrize("value", [np.array(2.5, np.float32), np.float32(2.5), np.float16(3), np.True_, 7, True])
+    def test_takes_scalars(self, value):
+        result = through_identity(value, np.asarray(value).dtype, 0)
+        assert isinstance(result, np.ndarray)
+        assert_array_equal(result, np.asarray(value), strict=True)
+
+    def test_takes_any_mapping_in_any_order(self, difference):
+        outputs = difference.run(types.MappingProxyType({"b": B, "a": A}))
+        assert list(outputs) == ["rectified", "negated"]
+        assert_array_equal(outputs["rectified"], np.maximum(A - B, 0))
+
+    def test_outputs_belong_to_the_caller(self):
+        engine = willow.compile(small_models.identity("float32", 2))
+        fed = A.copy()
+        first = engine.run({"x": fed})["y"]
+        second = engine.run({"x": B})["y"]
+        del engine
+        gc.collect()
+        first += 1
+        assert_array_equal(fed, A)
+        assert_array_equal(first, A + 1)
+        assert_array_equal(second, B)
+
+    def test_keeps_no_reference_to_inputs_or_outputs(self, difference):
+        fed = A.copy()
+        references = sys.getrefcount(fed)
+        output = weakref.ref(difference.run({"a": fed, "b": fed})["negated"])
+        with pytest.raises(willow.Error):
+            difference.run({"a": fed, "b": "text"})
+        assert sys.getrefcount(fed) == references
+        assert output() is None
+
+
+class TestBadFeeds:
+    @pytest.mark.parametrize(
+        ("feed", "message"),
+        [
+            ({"a": A}, "'b'"),
+            ({"a": A, "b": B, "c": B}, "'c'"),
+            ({"a": A, "b": B.astype(np.float64)}, "'b'.*float64"),
+            ({"a": A, "b": B.astype(np.int32)}, "'b'.*int32"),
+            ({"a": A, "b": B.tolist()}, "'b'.*float64"),
+            ({"a": A, "b": B.astype(str)}, "'b'"),
+            ({"a": A, "b": B.astype(np.longdouble)}, "'b'"),
+            ({"a": A, "b": [[1.0], [2.0, 3.0]]}, "'b'"),
+            ({"a": A, "b": None}, "'b'"),
+            ({"a": A, "b": B.T}, "'b'"),
+            ({"a": A, "b": B[0]}, "'b'"),
+            ({"a": A, "b": sample("float32", (5, 3))}, "5"),
+            ({"a": A, 1: B}, "names"),
+            ([A, B], "'a', 'b'"),
+        ],
+    )
+    def test_say_what_is_wrong_and_leave_the_engine_working(self, difference, feed, message):
+        with pytest.raises(willow.Error, match=message):
+            difference.run(feed)
+        assert_still_runs(difference)
+
+    @pytest.mark.parametrize("index", [2, -3, 2**40])
+    def test_an_index_out_of_range(self, index):
+        engine = willow.compile(small_models.lookup())
+        with pytest.raises(willow.Error, match=f"Gather.*{index}"):
+            engine.run({"indices": np.array([0, index])})
+        assert engine.run({"indices": np.array([-1, 0])})["values"].tolist() == [20, 10]
+
+    def test_errors_can_cross_processes(self):
+        error = pickle.loads(pickle.dumps(willow.Error("cause")))
+        assert (type(error), str(error)) == (willow.Error, "cause")
+
+
+class TestThreads:
+    def test_results_do_not_depend_on_their_number(self):
+        one, two = (willow.compile(small_models.convolutions(), threads=count) for count in (1, 2))
+        assert one.report()["threads"] == 1
+        assert_array_equal(one.run(IMAGE)["y"], two.run(IMAGE)["y"])
+
+    def test_concurrent_runs_keep_apart(self):
+        engine = willow.compile(small_models.convolutions())
+        feeds = [{"x": sample("float32", (1, 16, 20 + seed % 5, 24), seed)} for seed in range(64)]
+        with ThreadPoolExecutor(4) as pool:
+            results = list(pool.map(engine.run, feeds))
+        for feed, outputs in zip(feeds, results, strict=True):
+            assert_array_equal(outputs["y"], engine.run(feed)["y"])
+
+    @pytest.mark.parametrize("call", ["compile", "run"])
+    def test_other_python_threads_go_on(self, call):
+        """With no forced switches, this thread gets the interpreter back only if the call lets go of it."""
+        model = small_models.convolutions().SerializeToString()
+        engine = willow.compile(model, threads=1)
+        calls = {"compile": lambda: willow.compile(model), "run": lambda: engine.run(IMAGE)}
+        resumed = threading.Event()
+
+        def call_until_resumed():
+            return any(calls[call]() and resumed.is_set() for _ in range(2000))
+
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(1000)
+        try:
+            with ThreadPoolExecutor(1) as pool:
+                overlapped = pool.submit(call_until_resumed)
+                resumed.set()
+        finally:
+            sys.setswitchinterval(interval)
+        assert overlapped.result()
+
+
+class TestCache:
+    def test_is_off_by_default(self, difference):
+        assert difference.report()["cache"] == "off"
+
+    def test_a_hit_compiles_nothing_and_gives_the_same_bits(self, tmp_path):
+        first = willow.compile(small_models.convolutions(), cache_dir=tmp_path / "new" / "folder", threads=2)
+        second = willow.compile(small_models.convolutions(), cache_dir=tmp_path / "new" / "folder", threads=1)
+        assert_array_equal(first.run(IMAGE)["y"], second.run(IMAGE)["y"])
+        assert (first.report()["cache"], first.report()["compiles"]) == ("miss", 1)
+        assert (second.report()["cache"], second.report()["compiles"]) == ("hit", 0)
+
+    def test_the_environment_turns_it_on(self, tmp_path, monkeypatch):
+        monkeypatch.setenv("WILLOW_CACHE_DIR", str(tmp_path))
+        assert [willow.compile(small_models.lookup()).report()["cache"] for _ in range(2)] == ["miss", "hit"]
+
+    def test_other_weights_under_the_same_path_miss(self, tmp_path):
+        for seed in (0, 1):
+            onnx.save(small_models.convolutions(seed), tmp_path / "model.onnx")
+            engine = willow.compile(tmp_path / "model.onnx", cache_dir=tmp_path / "cache")
+        assert engine.report()["cache"] == "miss"
+        assert_array_equal(engine.run(IMAGE)["y"], willow.compile(small_models.convolutions(1)).run(IMAGE)["y"])
+
+    def test_other_outputs_miss(self, tmp_path):
+        willow.compile(small_models.difference(), cache_dir=tmp_path)
+        engine = willow.compile(small_models.difference(), cache_dir=tmp_path, outputs=["gap"])
+        assert list(engine.run({"a": A, "b": B})) == ["gap"]
+
+    @pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.99])
+    def test_an_entry_that_was_cut_short_is_compiled_again(self, tmp_path, share):
+        expected = willow.compile(small_models.convolutions(), cache_dir=tmp_path).run(IMAGE)["y"]
+        for entry in [path for path in tmp_path.rglob("*") if path.is_file()]:
+            content = entry.read_bytes()
+            entry.unlink()
+            entry.write_bytes(content[: int(len(content) * share)])
+        engine = willow.compile(small_models.convolutions(), cache_dir=tmp_path)
+        assert engine.report()["cache"] == "miss"
+        assert_array_equal(engine.run(IMAGE)["y"], expected)

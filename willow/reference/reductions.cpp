@@ -77,8 +77,8 @@ void forEachWindow(const Call& call, const Pool& pool) {
       const int64_t padding = before[i].offset();
       const int64_t start = index[i + 2] * strides[i];
       const Steps inside = stepsWithin(start - padding, dilations[i], window[i], size);
-      paddedCount *=
-          static_cast<double>(stepsWithin(start, dilations[i], window[i], padding + size + after[i].offset()).count);
+      paddedCount *= static_cast<double>(
+          stepsWithin(start, dilations[i], window[i], checkedAdd(padding + size, after[i].offset())).count);
       taps.shape[i] = inside.count;
       taps.strides[i] = inside.count > 1 ? x.strides[i + 2] * dilations[i] : 0;
       if (inside.count > 0) offset += (start - padding + inside.first * dilations[i]) * x.strides[i + 2];

@@ -37,7 +37,8 @@ Dim atLeast(ir::Symbols& symbols, const Dim& a, const Dim& b) {
 /// Counts a negative bound from the end, and clamps it to [low, high], where low ≤ 0 and high ≥ size − 1.
 Dim clampBound(ir::Symbols& symbols, const Dim& bound, const Dim& size, const Dim& low, const Dim& high) {
   if (bound.example() >= kEndless && symbols.lessOrEqual(kEndless, bound)) return high;
-  if (bound.example() <= -kEndless && symbols.lessOrEqual(bound, -kEndless)) return low;
+  // A guard negates what it compares, which INT64_MIN would not survive.
+  if (bound.example() <= -kEndless && symbols.lessOrEqual(maxOf(bound, -kEndless), -kEndless)) return low;
   if (bound.example() >= kFar && symbols.lessOrEqual(high, bound)) return high;
   return symbols.lessOrEqual(0, bound) ? atMost(symbols, bound, high) : atLeast(symbols, bound + size, low);
 }

@@ -128,6 +128,15 @@ BOOST_AUTO_TEST_CASE(mistakes_throw_at_the_call) {
   BOOST_TEST(onnx.conv({x, w}) == "Conv:0");
 }
 
+BOOST_AUTO_TEST_CASE(mistakes_that_would_crash_onnx_throw) {
+  auto onnx = builder->aiOnnxOpset13();
+  const TensorId x = input({2});
+  const TensorId indices = builder->addInputTensor("INT64", {2, 1});
+  const TensorId nothing = onnx.constant({nullptr, {"INT64", {0}}});
+  checkRefused([&] { onnx.gathernd({x, indices}, -7); }, "cannot be negative");
+  checkRefused([&] { onnx.onehot({indices, nothing, x}); }, "the depth");
+}
+
 BOOST_AUTO_TEST_CASE(shape_arithmetic_is_followed) {
   auto onnx = builder->aiOnnxOpset17();
   const Shape values = {1, -1};

@@ -150,6 +150,16 @@ void checkArithmetic(const Call& call) {
   if (const auto first = call.shape(0)) call.expectShape(1, *first, "second input, without `broadcast`,");
 }
 
+void checkGatherNd(const Call& call) {
+  const int64_t batchAxes = intAttribute(call.node, "batch_dims", 0);
+  if (batchAxes < 0) fail("'batch_dims' cannot be negative, but is {}", batchAxes);
+}
+
+void checkOneHot(const Call& call) {
+  const auto depth = call.shape(1);
+  if (depth && !depth->empty()) call.expectShape(1, {1}, "depth, unless a scalar,");
+}
+
 using Check = void (*)(const Call&);
 
 Check checkFor(const std::string& opType) {
@@ -164,12 +174,14 @@ Check checkFor(const std::string& opType) {
       {"ConvTranspose", checkConvolution},
       {"Div", checkArithmetic},
       {"Gather", checkAxis},
+      {"GatherND", checkGatherNd},
       {"Gemm", checkGemm},
       {"GroupNormalization", checkChannelNorm},
       {"InstanceNormalization", checkChannelNorm},
       {"LayerNormalization", checkLayerNorm},
       {"LogSoftmax", checkAxis},
       {"Mul", checkArithmetic},
+      {"OneHot", checkOneHot},
       {"PRelu", checkPRelu},
       {"Pow", checkArithmetic},
       {"RMSNormalization", checkLayerNorm},

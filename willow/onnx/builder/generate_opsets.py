@@ -44,7 +44,9 @@ class Attribute:
 
     @staticmethod
     def of(attribute: OpSchema.Attribute) -> "Attribute":
-        kind = "STRING" if attribute.name == "to" else attribute.type.name  # Cast takes a type's name.
+        kind = str(attribute.type).removeprefix("AttrType.")
+        if attribute.name == "to":  # Cast takes a type's name.
+            kind = "STRING"
         value = attribute.default_value
         literals = {
             onnx.AttributeProto.INT: str(value.i),

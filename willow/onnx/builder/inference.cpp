@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "willow/onnx/builder/checks.hpp"
+#include "willow/onnx/builder/ranks.hpp"
 #include "willow/support/fail.hpp"
 
 namespace willow::authoring {
@@ -16,10 +17,18 @@ using onnx::AttributeProto;
 // Lists of sizes are as long as a rank, or twice that for padding. Longer ones are data.
 constexpr int64_t kLongestSizeList = 64;
 
+// ONNX's schemas, with Constants of every type in every opset: those that an opset lacks are saved as initializers.
+class Schemas : public onnx::ISchemaRegistry {
+ public:
+  const onnx::OpSchema* GetSchema(const std::string& opType, int opset, const std::string& domain) const override {
+    if (opType == "Constant") opset = std::max(opset, kFirstOpsetWithIntegerConstants);
+    return onnx::OpSchemaRegistry::Schema(opType, opset, domain);
+  }
+};
+const Schemas kSchemas;
+
 const onnx::OpSchema& schemaOf(const onnx::NodeProto& node, int opset) {
-  // Constants of the types that earlier opsets lack are saved as initializers.
-  if (node.op_type() == "Constant") opset = std::max(opset, kFirstOpsetWithIntegerConstants);
-  const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op_type(), opset, node.domain());
+  const onnx::OpSchema* schema = kSchemas.GetSchema(node.op_type(), opset, node.domain());
   if (!schema) fail("this opset has no such op");
   if (schema->Deprecated()) fail("ONNX removed this op in opset {}", schema->SinceVersion());
   return *schema;
@@ -79,7 +88,7 @@ class NodeInference {
       : node_(node),
         reads_(reads),
         schema_(schemaOf(node, opset)),
-        subgraphContext_(types_, {{onnx::ONNX_DOMAIN, opset}}, nullptr, functions_) {
+        subgraphContext_(types_, {{onnx::ONNX_DOMAIN, opset}}, nullptr, functions_, &kSchemas) {
     for (const auto& [name, facts] : reads) {
       types_[name] = &(copies_[name] = facts->type);
       if (facts->constant) constants_[name] = facts->constant;
@@ -94,8 +103,7 @@ class NodeInference {
     if (schema_.has_type_and_shape_inference_function()) {
       schema_.GetTypeAndShapeInferenceFunction()(context);
     } else if (schema_.HasFunction()) {
-      inference::InferShapeForFunctionNode(*schema_.GetFunction(), onnx::OpSchemaRegistry::Instance(), context,
-                                           options_);
+      inference::InferShapeForFunctionNode(*schema_.GetFunction(), &kSchemas, context, options_);
     }
     schema_.CheckInputOutputType(context);
 
@@ -177,24 +185,21 @@ std::string describeInputs(const onnx::NodeProto& node, const Reads& reads) {
   return text;
 }
 
-// A model's output must have a rank, and ONNX infers none for these ops.
-void supplyRank(const onnx::NodeProto& node, const Reads& reads, onnx::TypeProto& output) {
-  if (!output.has_tensor_type() || output.tensor_type().has_shape()) return;
-  const auto inputInfo = [&](int index) { return infoOf(reads.at(node.input(index))->type); };
-  const std::string& op = node.op_type();
-  std::optional<int64_t> rank;
-  if (op == "GroupNormalization") {
-    output = reads.at(node.input(0))->type;
-  } else if (op == "Reshape") {
-    if (const auto shape = inputInfo(1); shape && shape->isFixed()) rank = shape->nelms();
-  } else if (op == "Compress" && !findAttribute(node, "axis")) {
-    rank = 1;
-  } else if (op == "Compress" || op == "Slice" || op == "Pad" || op == "Tile" || op == "Resize" || op == "Upsample") {
-    if (const auto input = inputInfo(0)) rank = input->rank();
+// Adds the attributes that ONNX needs to find in the node, though the caller has no choice to make.
+void addImpliedAttributes(onnx::NodeProto& node, const onnx::OpSchema& schema) {
+  // A Split without sizes states the number of its outputs a second time.
+  const bool hasSizes = node.input_size() > 1 && !node.input(1).empty();
+  if (schema.attributes().contains("num_outputs") && !hasSizes && !findAttribute(node, "num_outputs")) {
+    AttributeProto& count = *node.add_attribute();
+    count.set_name("num_outputs");
+    count.set_type(AttributeProto::INT);
+    count.set_i(node.output_size());
   }
-  if (!rank || *rank > kLongestSizeList) return;
-  onnx::TensorShapeProto& shape = *output.mutable_tensor_type()->mutable_shape();
-  for (int64_t axis = 0; axis < *rank; ++axis) shape.add_dim();
+  // Inference through an op's function body does not apply defaults.
+  if (schema.has_type_and_shape_inference_function()) return;
+  for (const auto& [name, declared] : schema.attributes()) {
+    if (declared.default_value.has_type() && !findAttribute(node, name)) *node.add_attribute() = declared.default_value;
+  }
 }
 
 }  // namespace
@@ -210,14 +215,7 @@ void conformToSchema(onnx::NodeProto& node, int opset) {
     convert(attribute, declared->second.type);
     *node.add_attribute() = std::move(attribute);
   }
-  // A Split without sizes states the number of its outputs a second time.
-  const bool hasSizes = node.input_size() > 1 && !node.input(1).empty();
-  if (schema.attributes().contains("num_outputs") && !hasSizes && !findAttribute(node, "num_outputs")) {
-    AttributeProto& count = *node.add_attribute();
-    count.set_name("num_outputs");
-    count.set_type(AttributeProto::INT);
-    count.set_i(node.output_size());
-  }
+  addImpliedAttributes(node, schema);
   callOnnx([&] { schema.Verify(node); });
 }
 
@@ -228,7 +226,7 @@ std::vector<Facts> inferOutputs(onnx::NodeProto& node, int opset, const Reads& r
   checkInputs(node, opset, reads);
   std::vector<Facts> outputs;
   callOnnx([&] { outputs = NodeInference(node, opset, reads).run(); }, [&] { return describeInputs(node, reads); });
-  supplyRank(node, reads, outputs[0].type);
+  for (Facts& output : outputs) supplyRank(node, reads, output.type);
   checkResult(node, reads, outputs[0].type);
   return outputs;
 }

@@ -1,0 +1,35 @@
+// The devices that a session can run on.
+#pragma once
+
+#include <memory>
+#include <string>
+
+namespace willow {
+
+enum class DeviceType { Cpu };
+
+class DeviceInfo {
+ public:
+  DeviceInfo(DeviceType type, std::string name) : type_(type), name_(std::move(name)) {}
+
+  DeviceType getType() const { return type_; }
+  /// The device as `CompileOptions::device` names it.
+  const std::string& toString() const { return name_; }
+
+ private:
+  DeviceType type_;
+  std::string name_;
+};
+
+class DeviceManager {
+ public:
+  static DeviceManager& createDeviceManager() {
+    static DeviceManager manager;
+    return manager;
+  }
+
+  /// The host's processors. Any number of sessions may share the device.
+  std::shared_ptr<DeviceInfo> createCpuDevice() const { return std::make_shared<DeviceInfo>(DeviceType::Cpu, "cpu"); }
+};
+
+}  // namespace willow

@@ -1,0 +1,60 @@
+// PopART's way to run a model: steps of several batches, between buffers that the caller owns.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+
+#include "willow/dataflow.hpp"
+#include "willow/devicemanager.hpp"
+#include "willow/error.hpp"
+#include "willow/inputshapeinfo.hpp"
+#include "willow/logging.hpp"
+#include "willow/patterns/patterns.hpp"
+#include "willow/sessionoptions.hpp"
+#include "willow/stepio.hpp"
+
+namespace willow {
+
+/// A layer on Engine. Calls from several threads take turns: to run on many at once, use an Engine.
+class InferenceSession {
+ public:
+  /// `model` is a path or the serialised model. `name`, if given, starts the messages of the session's errors.
+  static std::unique_ptr<InferenceSession> createFromOnnxModel(const std::string& model, const DataFlow& dataFlow,
+                                                               std::shared_ptr<DeviceInfo> device,
+                                                               const InputShapeInfo& inputShapeInfo = {},
+                                                               const SessionOptions& options = {},
+                                                               const Patterns& patterns = {},
+                                                               const std::string& name = {});
+  InferenceSession(const InferenceSession&) = delete;
+  InferenceSession& operator=(const InferenceSession&) = delete;
+  ~InferenceSession();
+
+  /// Compiles the model, or reads its executable from the cache. The CPU has no separate loading to leave out.
+  void prepareDevice(bool loadEngine = true);
+  /// Runs one step. Throws before `prepareDevice`. With a StepIO, a wrong count or type throws before any batch runs.
+  void run(IStepIO& io, const std::string& debugName = {});
+  /// Does nothing, since the weights are on the device from the start.
+  void weightsFromHost() {}
+
+  /// Every tensor of the model, also those that were fused away. After a cache hit: inputs, weights and anchors.
+  std::set<TensorId> getAllTensorIds() const;
+  bool hasInfo(const TensorId& id) const;
+  /// The type and shape of one batch. This may compile the model early, where nothing less tells the shape.
+  TensorInfo getInfo(const TensorId& id) const;
+  /// The shape of an anchor's buffer for a whole step: [returned batches, replicas, …], less those two where they
+  /// are 1.
+  TensorInfo getAnchorInfo(const TensorId& id) const;
+  /// The engine's report, as JSON. Throws before `prepareDevice`.
+  std::string getSummaryReport() const;
+
+ private:
+  class State;
+  explicit InferenceSession(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+using Session = InferenceSession;
+
+}  // namespace willow

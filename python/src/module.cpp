@@ -47,4 +47,6 @@ NB_MODULE(_core, module) {
                                      "A model or a run needs more memory than the device can give.");
 
   bindEngine(module);
+  bindBuilder(module);
+  bindSession(module);
 }

@@ -11,5 +11,7 @@ namespace willow::python {
 nanobind::str toText(std::string_view text);
 
 void bindEngine(nanobind::module_& module);
+void bindBuilder(nanobind::module_& module);
+void bindSession(nanobind::module_& module);
 
 }  // namespace willow::python

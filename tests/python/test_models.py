@@ -1,5 +1,7 @@
 """Trained models that others exported, on the tuned path, against their stored outputs or ONNX Runtime."""
 
+import subprocess
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -106,3 +108,10 @@ def test_minilm_takes_masks_that_are_not_lengths():
     feed["attention_mask"][0, :6] = 0
     feed["attention_mask"][1, 3::2] = 0
     assert disagreement(willow.compile(model).run(feed), oracle(model)(feed)) is None
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["resnet-50", "minilm-l6"])
+def test_a_steady_run_allocates_only_its_outputs(name, build_folder):
+    case = "a_steady_run_of_a_named_model_allocates_only_its_outputs"
+    subprocess.run([build_folder / "tests" / "test_runtime", f"--run_test={case}", "--", exported(name)], check=True)

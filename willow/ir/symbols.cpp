@@ -1,6 +1,7 @@
 #include "willow/ir/symbols.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "willow/support/fail.hpp"
 
@@ -11,6 +12,7 @@ bool Guard::holds(int64_t value) const {
     case Test::Zero: return value == 0;
     case Test::NonZero: return value != 0;
     case Test::NonNegative: return value >= 0;
+    case Test::Lowest: return value == std::numeric_limits<int64_t>::min();
   }
   return false;
 }
@@ -49,8 +51,8 @@ bool Symbols::lessOrEqual(const Dim& a, const Dim& b) {
 
 int64_t Symbols::specialize(const Dim& dim) {
   const int64_t value = dim.example();
-  // -value would overflow for the bits of -0.0.
-  if (!dim.isConstant()) record(Guard::Test::Zero, value - dim);
+  const bool isLowest = value == std::numeric_limits<int64_t>::min();
+  record(isLowest ? Guard::Test::Lowest : Guard::Test::Zero, isLowest ? dim : dim - value);
   return value;
 }
 

@@ -26,7 +26,8 @@ struct Symbol {
 
 /// A condition that a run's symbols must meet for the compiled graph to be right.
 struct Guard {
-  enum class Test : uint8_t { Zero, NonZero, NonNegative };
+  /// `Lowest` is for the one value that cannot be subtracted: the least int64, which is also the bits of -0.0.
+  enum class Test : uint8_t { Zero, NonZero, NonNegative, Lowest };
 
   Test test = Test::Zero;
   Dim dim;

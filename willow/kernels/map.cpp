@@ -1,5 +1,8 @@
 #include "willow/kernels/map.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "willow/support/extents.hpp"
 #include "willow/support/visit_type.hpp"
 
@@ -101,6 +104,9 @@ void unstage(const Rows& result, const Plane& plane, int64_t rows, int64_t colum
 }  // namespace
 
 void map(const MapProgram& program, std::span<const Plane> inputs, const Plane& output, int64_t rows, int64_t columns) {
+  // Rows that follow one another in every operand are one row, which wastes no lanes at their ends.
+  const auto runsOn = [&](const Plane& plane) { return plane.rowStride == columns * plane.columnStride; };
+  if (runsOn(output) && std::ranges::all_of(inputs, runsOn)) columns *= std::exchange(rows, 1);
   alignas(64) float space[kTemporaryFloats];
   const auto isScalar = [](const Plane& plane) { return plane.rowStride == 0 && plane.columnStride == 0; };
 

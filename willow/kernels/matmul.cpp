@@ -14,7 +14,10 @@ HWY_BEFORE_NAMESPACE();
 namespace willow::kernels::HWY_NAMESPACE {
 namespace {
 
-/// All the rows, times some depth steps of one panel.
+/// A multiple of every tile's rows.
+constexpr int64_t kChunkRows = 48;
+
+/// Some rows, times some depth steps of one panel.
 struct Sweep {
   LeftRows left;
   const float* panel;
@@ -55,15 +58,22 @@ HWY_NOINLINE void tile(Sweep& sweep, int64_t first) {
   findRows(sweep.left, first, rows);
   const float* panel = sweep.panel;
   const char* upcoming = sweep.upcoming;
-  for (int64_t k : sweep.left.runs) {
-    for (const int64_t end = k + sweep.left.runLength; k < end; ++k, panel += kVectors * kLanes) {
-      Vec weights[kVectors];
-      WILLOW_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = load(panel + v * kLanes);
-      __builtin_prefetch(upcoming, 0, 2);
-      upcoming += sweep.upcomingStep;
-      WILLOW_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Vec x = splat(rows[r][k]);
-        WILLOW_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+  const auto step = [&](int64_t k) WILLOW_INLINE_LAMBDA {
+    Vec weights[kVectors];
+    WILLOW_UNROLL for (int v = 0; v < kVectors; ++v, panel += kLanes) weights[v] = load(panel);
+    WILLOW_UNROLL for (int r = 0; r < kRows; ++r) {
+      const Vec x = splat(rows[r][k]);
+      WILLOW_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+    }
+  };
+  if (sweep.left.runLength == 1) {
+    // A window on a few planes. Its weights are too few to be worth fetching ahead.
+    for (const int64_t k : sweep.left.runs) step(k);
+  } else {
+    for (int64_t k : sweep.left.runs) {
+      for (const int64_t end = k + sweep.left.runLength; k < end; ++k, upcoming += sweep.upcomingStep) {
+        __builtin_prefetch(upcoming, 0, 2);
+        step(k);
       }
     }
   }
@@ -143,34 +153,37 @@ void runSweepOfWidth(Sweep& sweep, int64_t width) {
   runSweep<kVectors>(sweep);
 }
 
-/// The sweep that takes some columns from the bias to the sink in one go.
-Sweep wholeSweep(const LeftRows& left, const float* panel, Range columns, const Sink& sink) {
+/// The sweep that takes a block from the bias to the sink in one go.
+Sweep wholeSweep(LeftRows left, Range rows, const float* panel, Range columns, const Sink& sink) {
+  left.count = rows.size();
+  left.data += rows.begin * left.stride;
+  if (left.starts) left.starts += rows.begin;
   const Plane bias{const_cast<float*>(sink.bias ? sink.bias + columns.begin : nullptr)};
   return {left,
           panel,
           columns.size(),
           bias,
-          sink.output().at(0, columns.begin),
-          sink.residual().at(0, columns.begin),
+          sink.output().at(rows.begin, columns.begin),
+          sink.residual().at(rows.begin, columns.begin),
           sink.epilogue->low,
           sink.epilogue->high};
 }
 
-void multiplyThin(const Packing& packing, const LeftRows& left, const float* packed, const Sink& sink) {
+void multiplyThin(const Packing& packing, const LeftRows& left, Range rows, const float* packed, const Sink& sink) {
   for (int64_t column = 0; column < packing.columns(); column += kThinTileColumns) {
     const Range columns{column, std::min(column + kThinTileColumns, packing.columns())};
-    Sweep sweep = wholeSweep(left, packed + column * packing.depth(), columns, sink);
+    Sweep sweep = wholeSweep(left, rows, packed + column * packing.depth(), columns, sink);
     (columns.size() == 1 ? runThinSweep<1> : columns.size() == 2 ? runThinSweep<2> : runThinSweep<3>)(sweep);
   }
 }
 
 /// Takes a deep panel in slabs that stay in cache while the rows pass, with the sums so far in `scratch`.
-void multiplyPanel(const Packing& packing, const LeftRows& left, const float* packed, int64_t panel, const Sink& sink,
-                   float* scratch) {
+void multiplyPanel(const Packing& packing, const LeftRows& left, Range rows, const float* packed, int64_t panel,
+                   const Sink& sink, float* scratch) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const int64_t width = packing.widthOf(panel), runs = std::ssize(left.runs);
-  const Sweep whole = wholeSweep(left, packed + packing.offsetOf(panel), packing.columnsOf(panel), sink);
-  const int64_t tiles = ceilDiv(left.count, tileRowsFor(kLanes, width / kLanes));
+  const Sweep whole = wholeSweep(left, rows, packed + packing.offsetOf(panel), packing.columnsOf(panel), sink);
+  const int64_t tiles = ceilDiv(rows.size(), tileRowsFor(kLanes, width / kLanes));
   const int64_t upcomingStep = std::min<int64_t>(64, ceilDiv(width * sizeof(float), tiles));
 
   const int64_t slabs = std::max<int64_t>(ceilDiv(packing.depth(), slabDepth(kIsa)), 1);
@@ -201,13 +214,20 @@ void multiplyPanel(const Packing& packing, const LeftRows& left, const float* pa
 
 void multiply(const Packing& packing, const LeftRows& left, const float* packed, Range panels, const Sink& sink,
               float* scratch) {
-  for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
-    if (packing.thin()) {
-      multiplyThin(packing, left, packed, sink);
-    } else {
-      multiplyPanel(packing, left, packed, panel, sink, scratch);
+  // Where weights cost little to read again, a few rows at a time go through all panels and the epilogue's program
+  // while they are in the level-1 cache.
+  const bool inChunks = packing.floats() * sizeof(float) <= cacheBytesOf(kIsa) / 4 &&
+                        (panels.size() > 1 || !sink.epilogue->program.empty() || packing.thin());
+  for (Range rows{0, 0}; rows.end < left.count;) {
+    rows = {rows.end, inChunks ? std::min(left.count, rows.end + kChunkRows) : left.count};
+    for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
+      if (packing.thin()) {
+        multiplyThin(packing, left, rows, packed, sink);
+      } else {
+        multiplyPanel(packing, left, rows, packed, panel, sink, scratch);
+      }
+      sink.finish(kIsa, rows, packing.columnsOf(panel));
     }
-    sink.finish(kIsa, {0, left.count}, packing.columnsOf(panel));
   }
 }
 

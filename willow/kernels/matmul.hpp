@@ -42,7 +42,7 @@ class Packing {
 /// Packs one panel. The depth runs through `images` matrices in turn, as it does through a filter's taps.
 void pack(const Packing& packing, const Plane& matrix, int64_t images, int64_t panel, float* packed);
 
-/// The left operand. Row r starts at `data + starts[r]`, or at `data + r·stride` if there are no starts. Its elements
+/// The left operand. Row r starts at `data + r·stride`, or with a stride of 0 at `data + starts[r]`. Its elements
 /// lie in runs of `runLength`, which start that far on: `runs[0]`, `runs[1]`, … So a row can be a convolution's window.
 struct LeftRows {
   static constexpr int64_t kOneRun[] = {0};

@@ -110,7 +110,7 @@ void Executor::run(SymbolValues symbols, std::span<const Tensor* const> inputs,
 
   Team team(threads_);
   StepTimer timer;
-  SmallVector<void*, 32> pointers;
+  SmallVector<void*, kMaxOperands> pointers;
   for (size_t i = 0; i < program_.steps.size(); ++i) {
     const Step& step = program_.steps[i];
     const Binding::BoundStep& bound = binding->steps[i];

@@ -2,9 +2,29 @@
 
 #include <algorithm>
 
+#include "willow/support/fail.hpp"
 #include "willow/support/memory.hpp"
 
 namespace willow::runtime {
+namespace {
+
+/// What the threads need to run a phase, with no pointer to the caller's stack.
+struct Call {
+  const Phase* phase;
+  std::byte* shared;
+  std::byte* scratch;
+  int64_t scratchStride;
+  size_t inputs, outputs;
+  std::array<void*, kMaxOperands> operands;
+
+  void operator()(int64_t task, int member) const {
+    phase->run(
+        task,
+        {{operands.data(), inputs}, {operands.data() + inputs, outputs}, shared, scratch + member * scratchStride});
+  }
+};
+
+}  // namespace
 
 int64_t Kernel::workspaceBytes(int threads) const {
   int64_t atOnce = 0;
@@ -14,13 +34,14 @@ int64_t Kernel::workspaceBytes(int threads) const {
 
 void Kernel::run(Team& team, std::span<void* const> inputs, std::span<void* const> outputs,
                  std::byte* workspace) const {
-  const Frame first{inputs, outputs, workspace, workspace + roundUp(sharedBytes, kAlignment)};
+  if (inputs.size() + outputs.size() > kMaxOperands) fail("a kernel has more than {} operands", kMaxOperands);
+  Call call{
+      nullptr,       workspace,     workspace + roundUp(sharedBytes, kAlignment), roundUp(scratchBytes, kAlignment),
+      inputs.size(), outputs.size()};
+  std::ranges::copy(outputs, std::ranges::copy(inputs, call.operands.begin()).out);
   for (const Phase& phase : phases) {
-    team.run(phase.tasks, [&phase, first, stride = roundUp(scratchBytes, kAlignment)](int64_t task, int member) {
-      Frame frame = first;
-      frame.scratch += member * stride;
-      phase.run(task, frame);
-    });
+    call.phase = &phase;
+    team.run(phase.tasks, call);
   }
 }
 

@@ -10,6 +10,9 @@
 
 namespace willow::runtime {
 
+/// The inputs and outputs of one step.
+inline constexpr size_t kMaxOperands = 24;
+
 /// A step at concrete sizes. The views have no data yet, and at least one output has elements.
 struct KernelRequest {
   /// Every dimension in them is constant.

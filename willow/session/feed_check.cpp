@@ -72,6 +72,14 @@ std::map<std::string, Shape> completeShapes(const importer::Interface& interface
       if (shape[axis] == kOpen) shape[axis] = defaultSize(*spec.shape, axis);
     }
   }
+  // A size that was given is a better guess than the default for the others of its name.
+  for (const auto& [sizeName, bearers] : interface.namedSizes) {
+    const auto known = std::ranges::find_if(bearers, [&](const auto& bearer) { return given.contains(bearer.first); });
+    for (const auto& [input, axis] : bearers) {
+      if (known == bearers.end() || given.contains(input) || !shapes.contains(input)) continue;
+      shapes.at(input).at(axis) = given.at(known->first).at(known->second);
+    }
+  }
   return shapes;
 }
 

@@ -48,10 +48,10 @@ bool isEmpty(uint64_t bounds) { return static_cast<uint32_t>(bounds) >= bounds >
 /// keeps the team waiting. So a worker that is late, and finds its share taken, touches nothing that has gone.
 struct Team::Seat {
   Share share;
-  Team* team = nullptr;
+  alignas(64) Team* team = nullptr;
   int member = 0;
   std::atomic<int> asleep{0};
-  alignas(64) std::atomic_flag taken;
+  std::atomic_flag taken;
 
   [[noreturn]] void serve() {
     const auto hasWork = [&] { return !isEmpty(share.bounds.load()); };
@@ -61,6 +61,9 @@ struct Team::Seat {
         if (!hasWork()) asleep.wait(1);
         asleep = 0;
       }
+      // A line from another core can take 250 ns, so all that a task will need is asked for at once.
+      const auto* job = static_cast<const char*>(share.upcoming.load(std::memory_order_relaxed));
+      for (int line = 0; line < sizeof(Job) / 64; ++line) __builtin_prefetch(job + line * 64);
       if (const int64_t first = share.takeFirst(); first >= 0) team->work(member, first);
     }
   }
@@ -143,21 +146,21 @@ Team::~Team() {
   for (Seat* seat : seats_) seat->taken.clear();
 }
 
-void Team::runErased(int64_t tasks, const void* body, Invoke invoke) {
+void Team::runJob(int64_t tasks) {
   const int members = static_cast<int>(std::min<int64_t>(tasks, std::ssize(shares_)));
   if (members <= 1) {
-    for (int64_t task = 0; task < tasks; ++task) invoke(body, task, 0);
+    for (int64_t task = 0; task < tasks; ++task) job_.invoke(job_.body.data(), task, 0);
     return;
   }
-  body_ = body;
-  invoke_ = invoke;
-  members_ = members;
+  job_.members = members;
+  job_.hasSpareTasks = tasks > members;
   unfinished_.store(tasks, std::memory_order_relaxed);
   const auto startOf = [&](int member) { return static_cast<uint64_t>(tasks * member / members); };
   // The caller keeps its first task out of its share, so that it has one in hand as a worker does.
   ownShare_.bounds.store(1 | startOf(1) << 32, std::memory_order_release);
   for (int member = 1; member < members; ++member) {
     Seat& seat = *seats_[member - 1];
+    seat.share.upcoming.store(&job_, std::memory_order_relaxed);
     seat.share.bounds = startOf(member) | startOf(member + 1) << 32;
     if (seat.asleep && seat.asleep.exchange(0) != 0) seat.asleep.notify_one();
   }
@@ -178,15 +181,19 @@ void Team::work(int member, int64_t first) {
   int64_t done = 0;
   const auto perform = [&](int64_t task) {
     try {
-      invoke_(body_, task, member);
+      job_.invoke(job_.body.data(), task, member);
     } catch (...) {
       if (!failed_.test_and_set()) failure_ = std::current_exception();
     }
     ++done;
   };
-  for (int64_t task = first; task >= 0; task = shares_[member]->takeFirst()) perform(task);
-  for (int step = 1; step < members_; ++step) {
-    Share& other = *shares_[(member + step) % members_];
+  perform(first);
+  if (job_.hasSpareTasks) {
+    for (int64_t task = shares_[member]->takeFirst(); task >= 0; task = shares_[member]->takeFirst()) perform(task);
+  }
+  // Looking costs a cache miss. With one task each, only the caller does, in case a worker has not started.
+  for (int step = 1; step < job_.members && (member == 0 || job_.hasSpareTasks); ++step) {
+    Share& other = *shares_[(member + step) % job_.members];
     for (int64_t task = other.takeLast(); task >= 0; task = other.takeLast()) perform(task);
   }
   unfinished_.fetch_sub(done, std::memory_order_release);

@@ -1,8 +1,10 @@
 // The process's worker threads, which runs borrow as a team.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <exception>
+#include <new>
 
 #include "willow/support/extents.hpp"
 
@@ -24,24 +26,36 @@ class Team {
   /// Calls `body(task, member)` for each task below `tasks`, and returns when all are done. Members are numbered from
   /// 0, and there are no more of them than tasks. Each starts on its own contiguous share, which keeps its data in its
   /// cache from one call to the next, and then takes from the others. If tasks throw, one exception is rethrown here.
+  /// The body is copied to where workers fetch it in one go, so it should hold by value what changes between calls.
   template <class Body>
   void run(int64_t tasks, const Body& body) {
-    runErased(tasks, &body,
-              [](const void* erased, int64_t task, int member) { (*static_cast<const Body*>(erased))(task, member); });
+    static_assert(sizeof(Body) <= sizeof job_.body && std::is_trivially_copy_constructible_v<Body>);
+    new (job_.body.data()) Body(body);
+    job_.invoke = [](const void* erased, int64_t task, int member) {
+      (*static_cast<const Body*>(erased))(task, member);
+    };
+    runJob(tasks);
   }
 
   struct Seat;
 
  private:
-  using Invoke = void (*)(const void* body, int64_t task, int member);
+  struct alignas(64) Job {
+    void (*invoke)(const void* body, int64_t task, int member) = nullptr;
+    int members = 0;
+    bool hasSpareTasks = false;
+    std::array<uint64_t, 30> body{};
+  };
 
-  void runErased(int64_t tasks, const void* body, Invoke invoke);
+  void runJob(int64_t tasks);
   /// Does the claimed task `first`, and then every task that can still be claimed.
   void work(int member, int64_t first);
 
   /// The tasks of one member that nobody has claimed yet: the next in the low half, and the end in the high half.
   struct alignas(64) Share {
     std::atomic<uint64_t> bounds{0};
+    /// Only a hint, for prefetching.
+    std::atomic<const void*> upcoming{nullptr};
 
     /// Both give -1 if there is none. The owner takes from the front, and others from the back.
     int64_t takeFirst();
@@ -50,11 +64,9 @@ class Team {
 
   SmallVector<Seat*, 64> seats_;
   SmallVector<Share*, 64> shares_;
-  const void* body_ = nullptr;
-  Invoke invoke_ = nullptr;
-  int members_ = 0;
   std::exception_ptr failure_;
   std::atomic_flag failed_;
+  Job job_;
   Share ownShare_;
   alignas(64) std::atomic<int64_t> unfinished_{0};
 };

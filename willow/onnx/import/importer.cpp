@@ -179,6 +179,10 @@ Interface readInterface(const ModelFiles& files) {
   Interface interface;
   for (const Declaration& input : model.graph.inputs) {
     (optional.contains(input.name) ? interface.optionalInputs : interface.inputs).push_back(specOf(input));
+    for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
+      const auto& [value, name] = (*input.shape)[axis];
+      if (value < 0 && !name.empty()) interface.namedSizes[std::string(name)].emplace_back(input.name, axis);
+    }
   }
   for (const Declaration& output : model.graph.outputs) interface.outputs.push_back(specOf(output));
   return interface;

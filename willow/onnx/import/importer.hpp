@@ -32,6 +32,8 @@ struct Interface {
   std::vector<TensorSpec> optionalInputs;
   /// As declared, so only hints.
   std::vector<TensorSpec> outputs;
+  /// For each name that the inputs give to an open size, the inputs and axes that bear it. They need not be equal.
+  std::map<std::string, std::vector<std::pair<std::string, size_t>>> namedSizes;
 };
 
 /// As cheap as `withExternalData`. Throws if the bytes are not an ONNX model.

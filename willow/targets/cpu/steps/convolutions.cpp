@@ -89,8 +89,8 @@ Kernel makeWinograd(const Request& request, const Window& window) {
 Kernel makeDepthwise(const Request& request, Window window) {
   const View& output = request.outputs[0];
   window.channels = output.shape[1];
-  const double cycles =
-      static_cast<double>(output.size() * window.y.taps * window.x.taps) / static_cast<double>(lanesOf(request.isa));
+  const int64_t vectors = output.size() / window.channels * ceilDiv(window.channels, lanesOf(request.isa));
+  const auto cycles = static_cast<double>(vectors * window.y.taps * window.x.taps);
   const Blocks blocks(output.shape[0], window.y.outputs, 1, taskCount(cycles, request.threads));
   return {{{blocks.tasks(), [=, isa = request.isa, sinkShape = pixelSinkOf(request),
                              input = picturesOf(request.inputs[0])](int64_t task, const Frame& frame) {

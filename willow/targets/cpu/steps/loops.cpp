@@ -5,8 +5,9 @@
 namespace willow::cpu {
 namespace {
 
-/// Handing work to a spinning worker and hearing back takes about a thousand cycles, and its data has to move too.
-constexpr double kLeastParallelCycles = 6000;
+/// Handing work to a spinning worker and hearing back takes 1,000 cycles where the cores share a cache, and 5,000 where
+/// they do not. The work's data has to move too.
+constexpr double kLeastParallelCycles = 10000;
 /// Tasks this long make claiming them negligible, and leave something to take from a thread that falls behind.
 constexpr double kTaskCycles = 30000;
 constexpr double kMostTasksForEachThread = 8;

@@ -14,7 +14,9 @@ constexpr int64_t kFloatBytes = sizeof(float);
 /// A block that streams its weights from beyond the cache has at least this many rows to hide that behind, and gains
 /// nothing from more than the second figure.
 constexpr int64_t kLeastStreamingRows = 48;
-constexpr int64_t kMostRows = 288;
+constexpr int64_t kMostStreamingRows = 288;
+/// Otherwise blocks are long, so that little of a convolution's input is staged twice.
+constexpr int64_t kMostRows = 2304;
 
 /// The view with leading axes added and stretched to match `leading`. Its last `own` axes stay as they are.
 View withLeadingAxes(View view, std::span<const int64_t> leading, int own) {
@@ -58,7 +60,8 @@ ProductTasks::ProductTasks(const kernels::Packing& packing, int64_t turns, int64
   const int64_t cacheFloats = cacheBytesOf(packing.isa()) / kFloatBytes, tiles = ceilDiv(rows, granule_);
   const bool streamsWeights = costs.weightFloats > cacheFloats / 2;
   const int64_t rowsInCache = cacheFloats / 2 / std::max<int64_t>(costs.rowFloats, 1);
-  const int64_t blockRows = std::clamp(rowsInCache, streamsWeights ? kLeastStreamingRows : granule_, kMostRows);
+  const int64_t blockRows = streamsWeights ? std::clamp(rowsInCache, kLeastStreamingRows, kMostStreamingRows)
+                                           : std::clamp(rowsInCache, granule_, kMostRows);
   rowParts_ = std::min(tiles, ceilDiv(rows, blockRows));
 
   // A product of few rows takes as long as reading its weights.

@@ -1,0 +1,39 @@
+#include "allocations.hpp"
+
+#include <atomic>
+#include <cstddef>
+
+namespace {
+
+std::atomic<int64_t> count{0}, bytes{0};
+
+size_t counted(size_t size) {
+  ++count;
+  bytes += static_cast<int64_t>(size);
+  return size;
+}
+
+}  // namespace
+
+// A program's own definitions take the place of glibc's, which stay available under these other names.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" {
+void* __libc_malloc(size_t size);
+void* __libc_calloc(size_t items, size_t size);
+void* __libc_memalign(size_t alignment, size_t size);
+
+void* malloc(size_t size) noexcept { return __libc_malloc(counted(size)); }
+void* calloc(size_t items, size_t size) noexcept { return __libc_calloc(items, counted(size)); }
+void* aligned_alloc(size_t alignment, size_t size) noexcept { return __libc_memalign(alignment, counted(size)); }
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+namespace willow::test {
+
+Allocations allocationsOf(const std::function<void()>& body) {
+  const Allocations before{count, bytes};
+  body();
+  return {count - before.count, bytes - before.bytes};
+}
+
+}  // namespace willow::test

@@ -21,7 +21,7 @@ class InferenceSession {
  public:
   /// `model` is a path or the serialised model. `name`, if given, starts the messages of the session's errors.
   static std::unique_ptr<InferenceSession> createFromOnnxModel(const std::string& model, const DataFlow& dataFlow,
-                                                               std::shared_ptr<DeviceInfo> device,
+                                                               const std::shared_ptr<DeviceInfo>& device,
                                                                const InputShapeInfo& inputShapeInfo = {},
                                                                const SessionOptions& options = {},
                                                                const Patterns& patterns = {},

@@ -281,7 +281,9 @@ class TestCache:
 
 def test_negative_zero_can_decide_a_shape():
     model = small_models.parse("""
-        count (float start) => (float[n] y) <float limit = {3}, float delta = {1}> { y = Range(start, limit, delta) }""")
+        count (float start) => (float[n] y) <float limit = {3}, float delta = {1}> {
+            y = Range(start, limit, delta)
+        }""")
     engine = willow.compile(model)
     for start in (-0.0, 1.0, -0.0):
         np.testing.assert_array_equal(engine.run({"start": np.float32(start)})["y"], np.arange(start, 3))

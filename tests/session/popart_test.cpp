@@ -11,7 +11,7 @@ using Floats = std::vector<float>;
 
 namespace {
 
-auto says(std::string words) {
+auto says(const std::string& words) {
   return [words](const error& thrown) { return std::string(thrown.what()).find(words) != std::string::npos; };
 }
 

@@ -81,9 +81,11 @@ class Block {
     Tile tile{0, tiles_.begin / conv_.tilesPerImage(), inImage / across * kOutY, inImage % across * kOutX};
     for (; tile.index < tiles_.size(); ++tile.index) {
       body(tile);
-      if ((tile.x += kOutX) < window_.x.outputs) continue;
+      tile.x += kOutX;
+      if (tile.x < window_.x.outputs) continue;
       tile.x = 0;
-      if ((tile.y += kOutY) < window_.y.outputs) continue;
+      tile.y += kOutY;
+      if (tile.y < window_.y.outputs) continue;
       tile.y = 0;
       ++tile.image;
     }

@@ -1,6 +1,7 @@
 // Arithmetic on the wide types that is defined for all operands: integers wrap, and NaN propagates.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -28,12 +29,12 @@ T times(T a, T b) {
 // A comparison with NaN is false, so these return `a` where that is NaN.
 template <class T>
 T larger(T a, T b) {
-  return a < b || b != b ? b : a;
+  return a < b || std::isnan(b) ? b : a;
 }
 
 template <class T>
 T smaller(T a, T b) {
-  return b < a || b != b ? b : a;
+  return b < a || std::isnan(b) ? b : a;
 }
 
 }  // namespace willow::reference

@@ -19,7 +19,7 @@ using ir::Dim;
 using ir::Dims;
 
 /// Thrown where no rule applies, or a question has no answer.
-struct Unknown {};
+struct Unknown : std::exception {};
 
 /// The whole numbers that a type holds without gaps.
 std::pair<int64_t, int64_t> rangeOf(DataType type) {

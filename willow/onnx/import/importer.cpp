@@ -129,12 +129,12 @@ void attempt(const Step& step) {
 std::vector<TensorSpec> describeTensors(Scope& scope, ir::Graph& graph, const SourceGraph& source,
                                         const std::vector<const SourceNode*>& order,
                                         const std::vector<const SourceNode*>& needed) {
-  const ir::Symbols symbols = graph.symbols();
+  ir::Symbols symbols = graph.symbols();
   const std::set<const SourceNode*> done(needed.begin(), needed.end());
   for (const SourceNode* node : order) {
     if (!done.contains(node)) attempt([&] { scope.import(*node); });
   }
-  graph.symbols() = symbols;
+  graph.symbols() = std::move(symbols);
 
   std::vector<TensorSpec> tensors;
   for (const std::string_view name : tensorNames(source)) {

@@ -1,6 +1,7 @@
 #include "willow/onnx/import/order.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -98,10 +99,10 @@ std::vector<const SourceNode*> runOrder(const SourceGraph& graph, const std::set
 std::vector<const SourceNode*> neededFor(const std::vector<const SourceNode*>& order, const Names& tensors) {
   std::unordered_set<std::string_view> wanted(tensors.begin(), tensors.end());
   std::vector<const SourceNode*> needed;
-  for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    if (std::ranges::none_of((*node)->outputs, [&](std::string_view name) { return wanted.contains(name); })) continue;
-    needed.push_back(*node);
-    for (const std::string_view name : readsOf(**node)) wanted.insert(name);
+  for (const SourceNode* node : order | std::views::reverse) {
+    if (std::ranges::none_of(node->outputs, [&](std::string_view name) { return wanted.contains(name); })) continue;
+    needed.push_back(node);
+    for (const std::string_view name : readsOf(*node)) wanted.insert(name);
   }
   std::ranges::reverse(needed);
   return needed;

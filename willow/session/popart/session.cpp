@@ -176,7 +176,7 @@ InferenceSession::InferenceSession(std::unique_ptr<State> state) : state_(std::m
 InferenceSession::~InferenceSession() = default;
 
 std::unique_ptr<InferenceSession> InferenceSession::createFromOnnxModel(
-    const std::string& model, const DataFlow& dataFlow, std::shared_ptr<DeviceInfo> device,
+    const std::string& model, const DataFlow& dataFlow, const std::shared_ptr<DeviceInfo>& device,
     const InputShapeInfo& inputShapeInfo, const SessionOptions& options, const Patterns& /*patterns*/,
     const std::string& name) {
   if (!device) fail("a session needs a device, and was given a null pointer");

@@ -87,8 +87,8 @@ void demandReduction(const Node& node, const Operand& input, Demands& demands) {
     std::ranges::stable_partition(demands.preferredOrder, [&](int64_t other) { return other == axis; });
     demand = {innermostOf(input.type.shape, order), {order.begin() + 1, order.end()}};
   }
-  demands.inputs[0] = {demand, std::nullopt, true};
-  demands.output = demand;
+  demands.output = std::move(demand);
+  demands.inputs[0] = {demands.output, std::nullopt, true};
 }
 
 }  // namespace

@@ -112,7 +112,7 @@ class LayoutAssigner {
 
   /// The value in a layout that meets the demand: its own, or that of a copy, which later readers share.
   Operand meet(const Node& reader, const Value* value, const InputDemand& demand) {
-    const Operand view = demand.shape ? broadcast(views_.at(value), *demand.shape) : views_.at(value);
+    Operand view = demand.shape ? broadcast(views_.at(value), *demand.shape) : views_.at(value);
     if (demand.isMetBy(view)) return view;
     std::vector<Operand>& copies = copies_[value];
     const auto fits = [&](const Operand& made) { return made.type == view.type && demand.isMetBy(made); };

@@ -7,15 +7,18 @@ import argparse
 import os
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from google.protobuf.message import DecodeError
 
-from bench import export_models, suite, table
-from bench.engines import WILLOW
+from bench import export_models, startup, suite, table
 from bench.measure import Row, measure
 
 DEFAULT_ROUNDS = 7
+
+R = TypeVar("R", bound=Row)
 
 
 def positive(text: str) -> int:
@@ -30,8 +33,12 @@ def parse_arguments() -> argparse.Namespace:
         "models",
         nargs="*",
         metavar="MODEL",
-        default=suite.SUITE,
         help=f"the path of an ONNX file, or some of the suite (default: all): {', '.join(suite.SUITE)}",
+    )
+    parser.add_argument(
+        "--startup",
+        action="store_true",
+        help=f"time start-up instead, and show the memory that it adds (default models: {', '.join(startup.MODELS)})",
     )
     cores = len(os.sched_getaffinity(0))
     parser.add_argument("--threads", type=positive, default=cores, help="for each engine (default: %(default)s)")
@@ -40,18 +47,48 @@ def parse_arguments() -> argparse.Namespace:
     # For ./dev, which installs PyTorch only if this prints something.
     parser.add_argument("--missing", action="store_true", help="only list the models that would be exported first")
     arguments = parser.parse_args()
+    arguments.models = arguments.models or (startup.MODELS if arguments.startup else suite.SUITE)
     if unknown := [name for name in arguments.models if name not in suite.SUITE and not suite.find_model(name)]:
         parser.error(f"neither in the suite nor a file: {', '.join(unknown)}")
     return arguments
 
 
-def measure_by_name(name: str, threads: int, rounds: int) -> Row:
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            case = suite.load_case(name, Path(scratch))
-        except (FileNotFoundError, DecodeError) as error:
-            return Row(name, failures={"every engine": str(error)})
-        return measure(name, case, threads, rounds)
+def measure_each(
+    names: list[str], blank: type[R], measure_case: Callable[[str, suite.Case, Path], R], line: Callable[[R], str]
+) -> list[R]:
+    """Prints each row as it comes."""
+    rows = []
+    for name in names:
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                case = suite.load_case(name, Path(scratch))
+            except (FileNotFoundError, DecodeError) as error:
+                rows.append(blank(name, failures={"every engine": str(error)}))
+            else:
+                rows.append(measure_case(name, case, Path(scratch)))
+        print(line(rows[-1]), flush=True)
+    return rows
+
+
+def time_runs(names: list[str], setting: table.Setting) -> tuple[Sequence[Row], str]:
+    print(table.heading(), flush=True)
+    rows = measure_each(
+        names, Row, lambda name, case, _: measure(name, case, setting.threads, setting.rounds), table.row_line
+    )
+    print(table.footing(rows, setting))
+    return rows, table.to_json(rows, setting)
+
+
+def time_starts(names: list[str], setting: table.Setting) -> tuple[Sequence[Row], str]:
+    print(table.heading(table.STARTUP_COLUMNS), flush=True)
+    rows = measure_each(
+        names,
+        startup.StartupRow,
+        lambda name, case, scratch: startup.measure(name, case, setting.threads, setting.rounds, scratch),
+        table.startup_line,
+    )
+    print(table.startup_footing(rows, setting))
+    return rows, table.startup_json(rows, setting)
 
 
 def main() -> int:
@@ -63,16 +100,11 @@ def main() -> int:
     for name in missing:
         export_models.exported(name)
 
-    print(table.heading(), flush=True)
-    rows = []
-    for name in arguments.models:
-        rows.append(measure_by_name(name, arguments.threads, arguments.rounds))
-        print(table.row_line(rows[-1]), flush=True)
     setting = table.current_setting(arguments.threads, arguments.rounds)
-    print(table.footing(rows, setting))
+    rows, figures = (time_starts if arguments.startup else time_runs)(arguments.models, setting)
     if arguments.json:
-        arguments.json.write_text(table.to_json(rows, setting) + "\n")
-    return int(any(WILLOW in row.disagreements for row in rows))
+        arguments.json.write_text(figures + "\n")
+    return int(any(way in row.disagreements for row in rows for way in startup.RIVALS))
 
 
 if __name__ == "__main__":

@@ -1,17 +1,18 @@
 """Each engine at its best settings for float32 latency, behind its quickest ordinary Python call.
 
-Every engine is told the shapes of its inputs. Each is imported only in the process that times it.
+Each function here imports its engine, which happens only in the process that times it, and returns the call that opens
+the model. Every engine is told the shapes of its inputs, where its way of opening a model allows.
 """
 
 import contextlib
 import os
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from bench.model_data import Arrays, declared_inputs, output_names
+from bench.model_data import Arrays
 from bench.suite import Case
 
 
@@ -22,26 +23,41 @@ class Runner:
     #: Puts a result of `run` in the form that all engines share.
     named: Callable[[Any], Arrays]
     report: Callable[[], dict[str, Any]] = dict
+    #: Whether the engine opened the model without compiling it.
+    reused: Callable[[], bool] = bool
 
 
-def _willow(case: Case, threads: int) -> Runner:
+Opener = Callable[[], Runner]
+
+
+def _willow_runner(engine: Any, case: Case) -> Runner:
+    return Runner(partial(engine.run, case.feed), dict, engine.report, lambda: engine.report()["compiles"] == 0)
+
+
+def _willow_compiler(case: Case, threads: int) -> Callable[..., Any]:
     import willowrt
 
+    os.environ.pop("WILLOW_CACHE_DIR", None)
     shapes = {name: array.shape for name, array in case.feed.items()}
-    engine = willowrt.compile(case.model, threads=threads, shapes=shapes)
-    return Runner(partial(engine.run, case.feed), dict, engine.report)
+    return partial(willowrt.compile, case.model, threads=threads, shapes=shapes)
 
 
-def _named_sizes(case: Case) -> dict[str, int]:
-    """The size of each named dimension of the inputs. Some models give one name to dimensions that differ."""
-    sizes = defaultdict(set)
-    for value in declared_inputs(case.model):
-        for dim, size in zip(value.type.tensor_type.shape.dim, case.feed[value.name].shape, strict=False):
-            sizes[dim.dim_param].add(size)
-    return {name: found.pop() for name, found in sizes.items() if name and len(found) == 1}
+def willow(case: Case, threads: int, cache: Path | None = None) -> Opener:
+    compile_model = _willow_compiler(case, threads)
+    return lambda: _willow_runner(compile_model(cache_dir=cache), case)
 
 
-def _onnx_runtime(case: Case, threads: int) -> Runner:
+def willow_exported(case: Case, threads: int, folder: Path) -> Opener:
+    """The first process to come exports the file."""
+    import willowrt
+
+    compile_model, path = _willow_compiler(case, threads), folder / "model.willow"
+    if not path.exists():
+        compile_model().save(path)
+    return lambda: _willow_runner(willowrt.load(path, threads=threads), case)
+
+
+def onnx_runtime(case: Case, threads: int) -> Opener:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -49,32 +65,50 @@ def _onnx_runtime(case: Case, threads: int) -> Runner:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
     options.log_severity_level = 3  # Errors only.
-    for name, size in _named_sizes(case).items():
+    for name, size in case.named_sizes.items():
         options.add_free_dimension_override_by_name(name, size)
-    session = onnxruntime.InferenceSession(case.model, options, providers=["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]
-    return Runner(partial(session.run, names, case.feed), lambda arrays: dict(zip(names, arrays, strict=True)))
+
+    def open_model() -> Runner:
+        session = onnxruntime.InferenceSession(case.model, options, providers=["CPUExecutionProvider"])
+        run = partial(session.run, case.outputs, case.feed)
+        return Runner(run, lambda arrays: dict(zip(case.outputs, arrays, strict=True)))
+
+    return open_model
 
 
-def _openvino(case: Case, threads: int) -> Runner:
+def openvino(case: Case, threads: int, cache: Path | None = None) -> Opener:
+    """With a cache it is given the model's path, which spares it reading the model, but leaves the shapes open."""
     import openvino
+    import openvino.frontend
 
     core = openvino.Core()
-    model = core.read_model(case.model)
-    # A model that it cannot give fixed shapes may still run with open ones.
-    with contextlib.suppress(RuntimeError):
-        model.reshape({name: openvino.PartialShape(list(array.shape)) for name, array in case.feed.items()})
+    # These load libraries, which is part of importing it.
+    core.get_property("CPU", "FULL_DEVICE_NAME")
+    openvino.frontend.FrontEndManager().load_by_framework("onnx")
     # Left to itself, it computes in bfloat16 where the processor can.
     settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
-    compiled = core.compile_model(model, "CPU", settings)
-    request = compiled.create_infer_request()
-    return Runner(
-        partial(request.infer, case.feed, share_inputs=True, share_outputs=True),
-        lambda result: {name: result[name] for name in output_names(case.model)},
-    )
+
+    def compile_model() -> Any:
+        if cache:
+            return core.compile_model(case.model, "CPU", {**settings, "CACHE_DIR": str(cache)})
+        model = core.read_model(case.model)
+        # A model that it cannot give fixed shapes may still run with open ones.
+        with contextlib.suppress(RuntimeError):
+            model.reshape({name: openvino.PartialShape(list(array.shape)) for name, array in case.feed.items()})
+        return core.compile_model(model, "CPU", settings)
+
+    def open_model() -> Runner:
+        compiled = compile_model()
+        return Runner(
+            partial(compiled.create_infer_request().infer, case.feed, share_inputs=True, share_outputs=True),
+            lambda result: {name: result[name] for name in case.outputs},
+            reused=partial(compiled.get_property, "LOADED_FROM_CACHE"),
+        )
+
+    return open_model
 
 
 WILLOW = "Willow"
 #: The first of them that can run a model gives the outputs that the others are compared with.
 PEERS = ("ONNX Runtime", "OpenVINO")
-ENGINES: dict[str, Callable[[Case, int], Runner]] = {WILLOW: _willow, PEERS[0]: _onnx_runtime, PEERS[1]: _openvino}
+ENGINES: dict[str, Callable[[Case, int], Opener]] = {WILLOW: willow, PEERS[0]: onnx_runtime, PEERS[1]: openvino}

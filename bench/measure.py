@@ -1,6 +1,7 @@
 """One row of the benchmark: the engines' outputs are compared, and then they are timed in turns."""
 
 import statistics
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,11 +27,11 @@ class Row:
     def seconds(self, engine: str) -> float | None:
         return statistics.median(self.rounds[engine]) if engine in self.rounds else None
 
-    def ratio(self) -> float | None:
-        """The faster peer's time over Willow's."""
-        peers = [time for time in map(self.seconds, PEERS) if time is not None]
-        own = self.seconds(WILLOW)
-        return min(peers) / own if peers and own is not None else None
+    def ratio(self, engine: str = WILLOW, rivals: Iterable[str] = PEERS) -> float | None:
+        """The fastest rival's time over the engine's. A start-up that is lost in the noise of a run has none."""
+        peers = [time for time in map(self.seconds, rivals) if time is not None]
+        own = self.seconds(engine)
+        return min(peers) / own if peers and own is not None and min(own, *peers) > 0 else None
 
     def arena_ratio(self) -> float | None:
         """Willow's arena over its lower bound."""
@@ -66,9 +67,12 @@ def _check_outputs(row: Row, workers: dict[str, Worker]) -> list[str]:
             row.failures[engine] = str(error)
         else:
             row.report |= report
+    compare_outputs(row, outputs)
+    return [engine for engine in outputs if engine != WILLOW or engine not in row.disagreements]
 
+
+def compare_outputs(row: Row, outputs: dict[str, Arrays]) -> None:
     if judge := next((peer for peer in PEERS if peer in outputs), None):
         for engine, arrays in outputs.items():
             if difference := disagreement(arrays, outputs[judge]):
                 row.disagreements[engine] = f"differs from {judge}: {difference}"
-    return [engine for engine in outputs if engine != WILLOW or engine not in row.disagreements]

@@ -1,12 +1,21 @@
 """The models that the benchmark times, and their inputs."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from bench import export_models
-from bench.model_data import Arrays, models_folder, random_feed, stored_tensors, token_feed
+from bench.model_data import (
+    Arrays,
+    declared_inputs,
+    models_folder,
+    output_names,
+    random_feed,
+    stored_tensors,
+    token_feed,
+)
 
 CONVOLUTION = "conv-3x3"
 STORED = (
@@ -30,6 +39,19 @@ TOKENS = 128
 class Case:
     model: Path
     feed: Arrays
+    outputs: list[str]
+    #: The size of each named dimension of the inputs, but for names that the model gives to dimensions that differ.
+    named_sizes: dict[str, int]
+
+
+def _case(model: Path, feed: Arrays) -> Case:
+    """Reads the model here, so that the processes that are measured need not."""
+    sizes = defaultdict(set)
+    for value in declared_inputs(model):
+        for dim, size in zip(value.type.tensor_type.shape.dim, feed[value.name].shape, strict=False):
+            sizes[dim.dim_param].add(size)
+    named_sizes = {name: found.pop() for name, found in sizes.items() if name and len(found) == 1}
+    return Case(model, feed, output_names(model), named_sizes)
 
 
 def find_model(name: str) -> Path | None:
@@ -43,14 +65,14 @@ def load_case(name: str, scratch: Path) -> Case:
     if name == CONVOLUTION:
         model = scratch / f"{name}.onnx"
         model.write_bytes(_convolution())
-        return Case(model, random_feed(model))
+        return _case(model, random_feed(model))
     if name in export_models.MAKERS:
         model = export_models.exported(name)
-        return Case(model, token_feed(1, TOKENS) if name in TEXT_ENCODERS else random_feed(model))
+        return _case(model, token_feed(1, TOKENS) if name in TEXT_ENCODERS else random_feed(model))
     found = find_model(name)
     if found is None:
         raise FileNotFoundError(f"it is not in {models_folder()}: set WILLOW_TEST_MODELS")
-    return Case(found, stored_tensors(found.parent, "input") or random_feed(found))
+    return _case(found, stored_tensors(found.parent, "input") or random_feed(found))
 
 
 def _convolution() -> bytes:

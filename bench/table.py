@@ -13,9 +13,13 @@ from pathlib import Path
 
 from bench.engines import ENGINES, PEERS, WILLOW
 from bench.measure import Row
+from bench.startup import CACHED, LOADED, RIVALS, WAYS, StartupRow
 
 COLUMNS = ("Model", *(f"{engine} ms" for engine in ENGINES), "Ratio", "Arena / bound")
-MODEL_COLUMN_WIDTH = 16
+RATIO_COLUMNS = {CACHED: "Cached ratio", LOADED: "Load ratio", WILLOW: "Uncached ratio"}
+STARTUP_COLUMNS = ("Start-up ms", *WAYS, *RATIO_COLUMNS.values())
+MEMORY_COLUMNS = ("Resident MB added", *WAYS)
+MODEL_COLUMN_WIDTH = 17
 LONGEST_NOTE = 240
 
 
@@ -45,13 +49,13 @@ def _processor() -> str:
     return f"{facts['model name']} (family {facts.get('cpu family')}, model {facts.get('model')})"
 
 
-def heading() -> str:
-    return _line(COLUMNS) + "\n" + _line(["---", *["---:"] * (len(COLUMNS) - 1)])
+def heading(columns: Sequence[str] = COLUMNS) -> str:
+    return _line(columns, columns) + "\n" + _line(["---", *["---:"] * (len(columns) - 1)], columns)
 
 
 def row_line(row: Row) -> str:
     times = (_time_cell(row, engine) for engine in ENGINES)
-    return _line([row.model, *times, _ratio_cell(row.ratio()), _ratio_cell(row.arena_ratio())])
+    return _line([row.model, *times, _ratio_cell(row.ratio()), _ratio_cell(row.arena_ratio())], COLUMNS)
 
 
 def footing(rows: Sequence[Row], setting: Setting) -> str:
@@ -61,15 +65,34 @@ def footing(rows: Sequence[Row], setting: Setting) -> str:
         lines.append(
             f"Ratio is the faster peer's time over Willow's. Geometric mean: {mean:.2f}, on {count} of {len(rows)}."
         )
+    return "\n".join([*lines, *_setting_and_notes(rows, setting)])
+
+
+def startup_line(row: StartupRow) -> str:
+    times = (_time_cell(row, way) for way in WAYS)
+    return _line([row.model, *times, *map(_ratio_cell, row.ratios().values())], STARTUP_COLUMNS)
+
+
+def startup_footing(rows: Sequence[StartupRow], setting: Setting) -> str:
+    means = map(_ratio_cell, _startup_means(rows).values())
+    lines = [_line(["Geometric mean", *[""] * len(WAYS), *means], STARTUP_COLUMNS), "", heading(MEMORY_COLUMNS)]
+    for row in rows:
+        sizes = ("" if size is None else f"{size / 1e6:.1f}" for size in map(row.bytes, WAYS))
+        lines.append(_line([row.model, *sizes], MEMORY_COLUMNS))
+    lines += ["", "A ratio is the fastest peer's time over Willow's. For the uncached one, the peers have no cache."]
+    return "\n".join([*lines, *_setting_and_notes(rows, setting)])
+
+
+def _setting_and_notes(rows: Sequence[Row], setting: Setting) -> list[str]:
     instruction_set = next((f", {row.report['instruction_set']}" for row in rows if row.report), "")
-    lines.append(f"{setting.processor}{instruction_set}. Threads: {setting.threads}. Rounds: {setting.rounds}.")
+    lines = [f"{setting.processor}{instruction_set}. Threads: {setting.threads}. Rounds: {setting.rounds}."]
     lines.append(", ".join(f"{engine} {version}" for engine, version in setting.versions.items()) + ".")
     notes = [
         textwrap.shorten(f"- {row.model}, {engine}: {note}", LONGEST_NOTE)
         for row in rows
         for engine, note in (row.failures | row.disagreements).items()
     ]
-    return "\n".join([*lines, "", *notes] if notes else lines)
+    return [*lines, "", *notes] if notes else lines
 
 
 def to_json(rows: Sequence[Row], setting: Setting) -> str:
@@ -88,8 +111,21 @@ def to_json(rows: Sequence[Row], setting: Setting) -> str:
     )
 
 
-def _geometric_mean(rows: Sequence[Row]) -> float | None:
-    ratios = [ratio for row in rows if (ratio := row.ratio()) is not None]
+def startup_json(rows: Sequence[StartupRow], setting: Setting) -> str:
+    models = [
+        {"seconds": {way: row.seconds(way) for way in WAYS}, "ratios": row.ratios(), **dataclasses.asdict(row)}
+        for row in rows
+    ]
+    results = {**dataclasses.asdict(setting), "geometric_means": _startup_means(rows), "models": models}
+    return json.dumps(results, indent=2)
+
+
+def _startup_means(rows: Sequence[StartupRow]) -> dict[str, float | None]:
+    return {way: _geometric_mean(rows, way, rivals) for way, rivals in RIVALS.items()}
+
+
+def _geometric_mean(rows: Sequence[Row], engine: str = WILLOW, rivals: Sequence[str] = PEERS) -> float | None:
+    ratios = [ratio for row in rows if (ratio := row.ratio(engine, rivals)) is not None]
     return statistics.geometric_mean(ratios) if ratios else None
 
 
@@ -105,7 +141,7 @@ def _ratio_cell(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.2f}"
 
 
-def _line(cells: Iterable[str]) -> str:
+def _line(cells: Iterable[str], columns: Sequence[str]) -> str:
     model, *figures = cells
-    padded = (figure.rjust(len(column)) for figure, column in zip(figures, COLUMNS[1:], strict=True))
+    padded = (figure.rjust(len(column)) for figure, column in zip(figures, columns[1:], strict=True))
     return f"| {model.ljust(MODEL_COLUMN_WIDTH)} | {' | '.join(padded)} |"

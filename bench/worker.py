@@ -67,18 +67,27 @@ class Worker:
 
 def _serve(connection: Connection, engine: str, case: Case, threads: int) -> None:
     try:
-        runner = ENGINES[engine](case, threads)
+        runner = ENGINES[engine](case, threads)()
         answer: object = (runner.named(runner.run()), runner.report())
         while True:
             _wait_until_idle()
             connection.send(answer)
             connection.recv()
-            _time_runs(runner.run, WARM_UP_SECONDS, 1)
-            answer = statistics.median(_time_runs(runner.run, TURN_SECONDS, LEAST_RUNS_IN_A_TURN))
+            answer = steady_seconds(runner.run)
     except (EOFError, KeyboardInterrupt):
         return
     except Exception as error:  # Each engine has exceptions of its own.
-        connection.send(EngineError(" ".join(str(error).split())))
+        connection.send(describe(error))
+
+
+def describe(error: Exception) -> EngineError:
+    return EngineError(" ".join(str(error).split()))
+
+
+def steady_seconds(run: Callable[[], object]) -> float:
+    """The median time of one turn's runs."""
+    _time_runs(run, WARM_UP_SECONDS, 1)
+    return statistics.median(_time_runs(run, TURN_SECONDS, LEAST_RUNS_IN_A_TURN))
 
 
 def _time_runs(run: Callable[[], object], seconds: float, least: int) -> list[float]:

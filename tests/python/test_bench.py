@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from bench import table
+from bench import startup, table
 from bench.measure import Row
 from bench.model_data import disagreement
 
@@ -43,3 +43,12 @@ def test_ratios_are_medians_against_the_faster_peer():
     assert [model["ratio"] for model in json.loads(table.to_json(rows, setting))["models"]] == [8, 0.5, None]
     assert "Geometric mean: 2.00, on 2 of 3" in table.footing(rows, setting)
     assert [cell.strip() for cell in table.row_line(rows[2]).split("|")[1:5]] == ["none", "wrong", "1000", "cannot"]
+
+
+def test_a_start_with_no_cache_meets_only_peers_with_none():
+    times = dict(zip(startup.WAYS, [[1], [2], [8], [16], [12], [4]], strict=True))
+    rows = [startup.StartupRow("model", times, added_bytes={startup.CACHED: [1e6, 2e6, 9e6]})]
+    assert rows[0].ratios() == {"Willow cached": 4, "willow.load": 2, "Willow": 1.5}
+    lines = table.startup_footing(rows, table.Setting("processor", threads=2, rounds=1, versions={})).splitlines()
+    assert lines[0].replace("|", "").split() == ["Geometric", "mean", "4.00", "2.00", "1.50"]
+    assert lines[4].replace("|", "").split() == ["model", "2.0"]

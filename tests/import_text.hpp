@@ -19,7 +19,7 @@ inline importer::ModelFiles filesFromText(std::string_view text) {
 /// `shapes` is needed only for inputs with open sizes, and `values` only for those that decide a shape.
 inline ir::Graph importText(std::string_view text, std::map<std::string, Shape> shapes = {}, NamedTensors values = {}) {
   const importer::ModelFiles files = filesFromText(text);
-  for (const TensorSpec& input : importer::readInterface(files).inputs) {
+  for (const TensorSpec& input : importer::readInterface(files.model).inputs) {
     if (input.shape && std::ranges::count(*input.shape, -1) == 0) shapes.emplace(input.name, *input.shape);
   }
   return importer::import(files, {std::move(shapes), std::move(values)}, {}).graph;

@@ -1,10 +1,14 @@
 // Compiling a model for a device, and running it.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
+#include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -13,6 +17,8 @@
 
 namespace willow {
 
+/// An exported executable keeps the options that say what is compiled: `device`, `precision`, `shapes`, `outputs`,
+/// `fixShapes`, `constantWeights` and `disabledPasses`. The others belong to the process that runs it.
 struct CompileOptions {
   /// "cpu", or "reference": the model as imported, evaluated plainly, to check other results against.
   std::string device = "cpu";
@@ -28,6 +34,29 @@ struct CompileOptions {
   std::filesystem::path cacheDir;
   /// One of `instructionSets()`. Empty means `WILLOW_INSTRUCTION_SET`, or the widest if that is not set.
   std::string instructionSet;
+
+  /// The inputs in `shapes` take those shapes alone, as if the model declared them.
+  bool fixShapes = false;
+  /// False lets `Engine::setWeights` change the weights, at the price of the rewrites that depend on their values.
+  bool constantWeights = true;
+  /// Some of `optionalPasses()`, to leave out.
+  std::vector<std::string> disabledPasses;
+
+  /// The most bytes that the cache's entries may take. 0 means `WILLOW_CACHE_LIMIT`, or 8 GiB if that is not set.
+  int64_t cacheLimit = 0;
+  /// A run whose arena and outputs would take more bytes than this throws MemoryError before it allocates. 0 means none.
+  int64_t memoryLimit = 0;
+  /// False makes a run throw where it would have to compile. `compile`, `load` and `warmUp` still may.
+  bool compileOnRun = true;
+  /// Called as any compile goes on, on its thread, with the share that is done, from 0 up to 1, and the stage's name.
+  /// If it throws, the compile is given up.
+  std::function<void(double done, std::string_view stage)> progress;
+};
+
+/// A run looks at these between its tasks, and throws Cancelled or DeadlineExceeded.
+struct RunOptions {
+  std::stop_token stop;
+  std::optional<std::chrono::steady_clock::time_point> deadline;
 };
 
 /// What is known of a tensor before any run.
@@ -43,14 +72,38 @@ class Engine {
  public:
   /// Compiles an ONNX file, or reads its executable from the cache.
   static Engine compile(const std::filesystem::path& model, const CompileOptions& options = {});
-  /// The same for a serialised ModelProto.
-  static Engine compileBytes(std::string model, const CompileOptions& options = {});
+  /// The same for a serialised ModelProto, which is copied if it is needed later.
+  static Engine compileBytes(std::string_view model, const CompileOptions& options = {});
+  /// Opens a file that `save` wrote. Where that was another build of Willow or another instruction set, it compiles the
+  /// model in the file, through the cache. Of `options`, those that the file keeps are ignored.
+  static Engine load(const std::filesystem::path& executable, const CompileOptions& options = {});
+  /// Whether the file starts as an exported executable does.
+  static bool isExecutable(const std::filesystem::path& path);
+
+  /// Exports the model, its options, its current weights and its variants as one file, and makes missing folders.
+  void save(const std::filesystem::path& path) const;
+  /// Writes the ONNX model with the current weights. Initializers that were external go to `path` with ".data" added.
+  void saveModel(const std::filesystem::path& path) const;
 
   /// Returns the outputs, in order. A feed that no executable so far can take compiles another variant.
-  NamedTensors run(const NamedTensors& feed) const;
+  NamedTensors run(const NamedTensors& feed, const RunOptions& options = {}) const;
   /// Writes to those outputs that `outputs` already holds, and adds the others. Given them all, it allocates nothing.
   /// A given tensor must have the output's type and shape, and may not overlap an input or another output.
-  void run(const NamedTensors& feed, NamedTensors& outputs) const;
+  void run(const NamedTensors& feed, NamedTensors& outputs, const RunOptions& options = {}) const;
+  /// Runs on a thread of its own. Borrowed tensors must stay valid and unchanged until the future is ready.
+  std::future<NamedTensors> runAsync(NamedTensors feed, RunOptions options = {}) const;
+
+  /// Takes the first-run costs of those input shapes now: compiling, planning, memory and threads. Inputs that are
+  /// left out get their example shapes.
+  void warmUp(const std::map<std::string, Shape>& shapes = {}) const;
+
+  /// The initializers of the model's main graph.
+  std::vector<TensorSpec> weights() const;
+  /// A copy of one's current value.
+  Tensor readWeight(const std::string& name) const;
+  /// Copies in new values, all or none, and derives again only what depends on them. It compiles nothing, and needs
+  /// `constantWeights = false`. Runs in progress finish with the old values. A weight that decides a shape is refused.
+  void setWeights(const NamedTensors& values) const;
 
   /// The inputs that a run must be fed.
   std::vector<TensorSpec> inputs() const;
@@ -60,6 +113,8 @@ class Engine {
   /// The shapes that the engine is tuned for: `CompileOptions::shapes`, and defaults for the rest.
   std::map<std::string, Shape> exampleShapes() const;
 
+  /// The options in force, with defaults filled in.
+  const CompileOptions& options() const;
   /// JSON on the executable and on the shapes of the latest run. docs/engine.md lists the fields.
   std::string report() const;
 
@@ -72,5 +127,9 @@ class Engine {
 
 /// The instruction sets that this processor can run, narrowest first: "baseline", "avx2", "avx512".
 std::vector<std::string> instructionSets();
+
+/// The rewrites that `CompileOptions::disabledPasses` can name: those of docs/passes.md that a model can run without,
+/// and the CPU's "fuseElementwise" and "updateInPlace".
+std::vector<std::string> optionalPasses();
 
 }  // namespace willow

@@ -17,6 +17,17 @@ class MemoryError : public Error {
   using Error::Error;
 };
 
+/// A run was stopped on request, or at its deadline. Its output buffers hold nothing of use.
+class Cancelled : public Error {
+ public:
+  using Error::Error;
+};
+
+class DeadlineExceeded : public Cancelled {
+ public:
+  using Cancelled::Cancelled;
+};
+
 // PopART's names.
 using error = Error;
 using memory_allocation_err = MemoryError;

@@ -4,15 +4,11 @@
 
 #include <boost/test/unit_test.hpp>
 #include <fstream>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "allocations.hpp"
-#include "temporary_folder.hpp"
-#include "test_tensors.hpp"
-#include "willow/engine.hpp"
-#include "willow/ndarraywrapper.hpp"
-#include "willow/session.hpp"
+#include "network.hpp"
+#include "willow/cache.hpp"
 #include "willow/tensorfile.hpp"
 
 using namespace willow;
@@ -21,46 +17,16 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// Large enough that every layer is shared among threads.
-struct Network {
-  Network() {
-    const auto builder = Builder::create();
-    auto onnx = builder->aiOnnxOpset11();
-    const auto conv = [&](const TensorId& from, const Shape& filter, int64_t groups, unsigned seed) {
-      return onnx.conv({from, addWeight(*builder, uniform(filter, -0.1F, 0.1F, seed))}, {}, groups, {},
-                       Shape(4, filter[2] / 2));
-    };
-    x = addOperand(*builder, uniform({2, 32, 37, 41}, -1, 1, 1), &feed);
-    const TensorId wide = onnx.relu({conv(x, {96, 32, 3, 3}, 1, 2)});
-    const TensorId block = onnx.add({wide, conv(onnx.tanh({conv(wide, {96, 1, 3, 3}, 96, 3)}), {96, 96, 1, 1}, 1, 4)});
-    y = onnx.softmax({onnx.flatten({onnx.globalaveragepool({block})})});
-    builder->addOutputTensor(y);
-    model = builder->getModelProto();
-  }
-
-  /// Runs it in a session of its own, and gives that session's report.
-  nlohmann::json runSession(int threads, const Tensor& result) const {
-    const SessionOptions options{.threads = threads, .enableEngineCaching = true, .cachePath = folder.path};
-    const auto session = InferenceSession::createFromOnnxModel(
-        model, DataFlow(1, {y}), DeviceManager::createDeviceManager().createCpuDevice(), {}, options);
-    session->prepareDevice();
-    NDArrayWrapper<float> input(feed.at(x).values<float>().data(), feed.at(x).shape()),
-        output(result.values<float>().data(), result.shape());
-    StepIO io({{x, input}}, {{y, output}});
-    session->run(io);
-    return nlohmann::json::parse(session->getSummaryReport());
-  }
-
-  std::string model;
-  TensorId x, y;
-  NamedTensors feed;
-  TemporaryFolder folder;
-};
-
 std::string contentOf(const fs::path& path) {
   std::ostringstream content;
   content << std::ifstream(path).rdbuf();
   return content.str();
+}
+
+fs::path executableIn(const TemporaryFolder& folder) {
+  const std::vector<CacheEntry> entries = listCache(folder.path);
+  BOOST_REQUIRE(std::ranges::count(entries, "executable", &CacheEntry::kind) == 1);
+  return std::ranges::find(entries, "executable", &CacheEntry::kind)->path;
 }
 
 double processorSeconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
@@ -110,20 +76,21 @@ BOOST_FIXTURE_TEST_CASE(compiling_gives_the_same_bytes_with_any_thread_count, Ne
   const TemporaryFolder other;
   Engine::compileBytes(model, {.threads = 1, .cacheDir = folder.path});
   Engine::compileBytes(model, {.threads = 5, .cacheDir = other.path});
-  BOOST_TEST((contentOf(folder.entries().at(0)) == contentOf(other.entries().at(0))));
+  BOOST_TEST((contentOf(executableIn(folder)) == contentOf(executableIn(other))));
 }
 
 BOOST_FIXTURE_TEST_CASE(a_damaged_entry_is_compiled_again, Network) {
   const Tensor expected = Engine::compileBytes(model, {.cacheDir = folder.path}).run(feed).at(y);
-  const fs::path entry = folder.entries().at(0);
+  const fs::path entry = executableIn(folder);
   const std::string whole = contentOf(entry);
-  for (const size_t place : {size_t{0}, size_t{9}, size_t{33}, size_t{1000}, whole.size() - 1}) {
+  for (const size_t place : {size_t{0}, size_t{9}, size_t{33}, size_t{1000}, size_t{4100}, whole.size() - 1}) {
     std::string flipped = whole;
     flipped[place] ^= 1;
     for (const std::string& damaged : {flipped, whole.substr(0, place)}) {
+      fs::remove(entry);
       std::ofstream(entry) << damaged;
       const Engine engine = Engine::compileBytes(model, {.cacheDir = folder.path});
-      BOOST_TEST(nlohmann::json::parse(engine.report()).at("cache") == "miss");
+      BOOST_TEST(reportOf(engine).at("cache") == "miss");
       BOOST_TEST(sameBits(engine.run(feed).at(y), expected));
       BOOST_TEST((contentOf(entry) == whole));
     }

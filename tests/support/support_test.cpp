@@ -94,5 +94,5 @@ BOOST_AUTO_TEST_CASE(a_failed_write_leaves_nothing_behind) {
   BOOST_TEST(folder.entries().size() == 1);
   writeFileAtomically(folder.path / "file", "content");
   BOOST_TEST(readFile(folder.path / "file").bytes == "content");
-  BOOST_TEST(mapFile(folder.path / "file").bytes == "content");
+  BOOST_TEST(InputFile(folder.path / "file").map().bytes == "content");
 }

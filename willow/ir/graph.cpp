@@ -52,7 +52,7 @@ RecipePtr Value::recipe() const { return producer(op::Constant) ? (*node_)[key::
 
 std::optional<double> Value::scalar() const {
   const RecipePtr constant = recipe();
-  if (!constant || elementCount(constant->shape()) != 1) return std::nullopt;
+  if (!constant || constant->isVariable() || elementCount(constant->shape()) != 1) return std::nullopt;
   return elementAs<double>(constant->type(), constant->evaluate().data(), 0);
 }
 

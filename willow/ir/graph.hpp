@@ -35,7 +35,7 @@ class Value {
 
   /// Null unless the producer is a Constant.
   RecipePtr recipe() const;
-  /// The number in a constant of one element, whatever its rank.
+  /// The number in a constant of one element, whatever its rank, unless that is variable.
   std::optional<double> scalar() const;
 
   /// The name in the source model, or empty.

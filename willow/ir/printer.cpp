@@ -23,7 +23,7 @@ struct ValueText {
   std::string operator()(const Dims& dims) const { return toString(dims); }
   std::string operator()(const GraphPtr& graph) const { return toString(*graph); }
   std::string operator()(const RecipePtr& recipe) const {
-    if (elementCount(recipe->shape()) > kElementsShown) return "#" + recipe->key().hex();
+    if (recipe->isVariable() || elementCount(recipe->shape()) > kElementsShown) return "#" + recipe->key().hex();
     const Tensor tensor = recipe->evaluate();
     std::vector<std::string> elements;
     for (int64_t i = 0; i < tensor.size(); ++i) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "willow/ir/attributes.hpp"
 #include "willow/support/extents.hpp"
 #include "willow/support/fail.hpp"
 
@@ -18,32 +19,59 @@ RecipePtr Recipe::literal(Tensor tensor) {
   return weight(std::move(tensor), key);
 }
 
-RecipePtr Recipe::weight(Tensor tensor, const Hash& key) {
+std::shared_ptr<Recipe> Recipe::make(DataType type, Shape shape, const Hash& key) {
   auto recipe = std::make_shared<Recipe>();
-  recipe->type_ = tensor.type();
-  recipe->shape_ = tensor.shape();
+  recipe->type_ = type;
+  recipe->shape_ = std::move(shape);
   recipe->key_ = key;
+  return recipe;
+}
+
+RecipePtr Recipe::weight(Tensor tensor, const Hash& key) {
+  const std::shared_ptr<Recipe> recipe = make(tensor.type(), tensor.shape(), key);
   recipe->value_ = std::move(tensor);
   return recipe;
 }
 
-RecipePtr Recipe::derived(DataType type, Shape shape, const Hash& stepKey, std::vector<RecipePtr> operands, Step step) {
-  auto recipe = std::make_shared<Recipe>();
-  recipe->type_ = type;
-  recipe->shape_ = std::move(shape);
-  recipe->key_ = stepKey.then(describe(type, recipe->shape_));
-  for (const RecipePtr& operand : operands) recipe->key_ = recipe->key_.then(operand->key());
-  recipe->operands_ = std::move(operands);
-  recipe->step_ = std::move(step);
-
-  const auto isAtHand = [](const RecipePtr& operand) { return !operand->step_; };
-  if (byteCount(type, recipe->shape_) <= kKeptBytes && std::ranges::all_of(recipe->operands_, isAtHand)) {
-    return weight(recipe->evaluate(), recipe->key_);
-  }
+RecipePtr Recipe::lazy(DataType type, Shape shape, const Hash& key, std::function<Tensor()> decode) {
+  if (byteCount(type, shape) <= kKeptBytes) return weight(decode(), key);
+  const std::shared_ptr<Recipe> recipe = make(type, std::move(shape), key);
+  recipe->step_ = [decode = std::move(decode)](std::span<const Tensor>) { return decode(); };
   return recipe;
 }
 
+RecipePtr Recipe::variable(std::string name, RecipePtr initial) {
+  const std::shared_ptr<Recipe> recipe = make(initial->type(), initial->shape(), Hash::of("variable").then(name));
+  recipe->operands_ = {std::move(initial)};
+  recipe->step_ = [](std::span<const Tensor> operands) { return operands[0]; };
+  recipe->name_ = std::move(name);
+  recipe->variable_ = true;
+  return recipe;
+}
+
+RecipePtr Recipe::derived(DataType type, Shape shape, Derivation derivation, std::vector<RecipePtr> operands,
+                          Step step) {
+  Hash key = derivation.attributes->hash().then(derivation.kernel).then(describe(type, shape));
+  for (const RecipePtr& operand : operands) key = key.then(operand->key());
+  const std::shared_ptr<Recipe> recipe = make(type, std::move(shape), key);
+  recipe->variable_ = std::ranges::any_of(operands, &Recipe::isVariable);
+  recipe->operands_ = std::move(operands);
+  recipe->derivation_ = std::move(derivation);
+  recipe->step_ = std::move(step);
+
+  const auto isAtHand = [](const RecipePtr& operand) { return !operand->step_; };
+  const bool isKept = byteCount(type, recipe->shape_) <= kKeptBytes && std::ranges::all_of(recipe->operands_, isAtHand);
+  return isKept ? weight(recipe->evaluate(), key) : recipe;
+}
+
 Tensor Recipe::evaluate() const {
+  Values values;
+  Tensor result = evaluate(values);
+  for (const auto& [read, value] : values) read->pinned_ = true;
+  return result;
+}
+
+Tensor Recipe::evaluateToStore() const {
   Values values;
   return evaluate(values);
 }

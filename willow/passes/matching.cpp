@@ -72,7 +72,7 @@ std::array<std::pair<Value*, Value*>, 2> bothOrders(const Node& node) {
 
 std::optional<std::vector<double>> smallConstant(const Value* value) {
   const RecipePtr recipe = value->recipe();
-  if (!recipe || elementCount(recipe->shape()) > kSmallConstantElements) return std::nullopt;
+  if (!recipe || recipe->isVariable() || elementCount(recipe->shape()) > kSmallConstantElements) return std::nullopt;
   const Tensor tensor = recipe->evaluate();
   std::vector<double> elements(tensor.size());
   for (int64_t i = 0; i < std::ssize(elements); ++i) elements[i] = elementAs<double>(tensor.type(), tensor.data(), i);

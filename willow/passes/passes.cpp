@@ -13,9 +13,9 @@ namespace {
 
 /// Recognition comes before the passes that move and fold ops, which would take a pattern apart.
 constexpr Pass kPasses[] = {
-    {"eliminateDeadCode", eliminateDeadCode},
-    {"foldShapes", foldShapes},
-    {"foldConstants", foldConstants},
+    {"eliminateDeadCode", eliminateDeadCode, false},
+    {"foldShapes", foldShapes, false},
+    {"foldConstants", foldConstants, false},
     {"simplify", simplify},
     {"eliminateCommonSubexpressions", eliminateCommonSubexpressions},
     {"recognizeOneHotProduct", recognizeOneHotProduct},
@@ -52,12 +52,15 @@ bool simplify(ir::Graph& graph) { return applyPatterns(graph, {simplifyArithmeti
 
 std::span<const Pass> allPasses() { return kPasses; }
 
-void optimize(ir::Graph& graph) {
+void optimize(ir::Graph& graph, std::span<const std::string> disabled) {
+  const auto changes = [&](const Pass& pass) {
+    return std::ranges::count(disabled, pass.name) == 0 && runAndVerify(pass, graph);
+  };
   for (const ir::Node& node : graph.nodes()) {
-    for (ir::Graph* subgraph : subgraphsOf(node)) optimize(*subgraph);
+    for (ir::Graph* subgraph : subgraphsOf(node)) optimize(*subgraph, disabled);
   }
-  for (int changes = 0; changes < kMostChanges; ++changes) {
-    if (std::ranges::none_of(kPasses, [&](const Pass& pass) { return runAndVerify(pass, graph); })) return;
+  for (int round = 0; round < kMostChanges; ++round) {
+    if (std::ranges::none_of(kPasses, changes)) return;
   }
 }
 

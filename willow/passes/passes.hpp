@@ -34,12 +34,14 @@ bool recognizeAttention(ir::Graph& graph);
 struct Pass {
   std::string_view name;
   bool (*run)(ir::Graph& graph);
+  /// The others keep shape arithmetic and the work on weights out of a run.
+  bool isOptional = true;
 };
 
 /// By priority: `optimize` runs a pass only when those before it have nothing left to do.
 std::span<const Pass> allPasses();
 
 /// Runs the passes, in subgraphs too, until they change nothing, and verifies the graph after each that does.
-void optimize(ir::Graph& graph);
+void optimize(ir::Graph& graph, std::span<const std::string> disabled = {});
 
 }  // namespace willow::passes

@@ -38,6 +38,8 @@ Values operandsOf(const ir::Value& value) {
 /// `known` has an entry for each operand of a value that `isFollowed`.
 std::optional<ir::Dims> fromOperands(const ir::Value& value, const Known& known, ir::Symbols* symbols) {
   if (!value.producer() || !isFollowed(value)) return std::nullopt;
+  // What may add guards may also pin a variable. What only proves may not.
+  if (!symbols && value.recipe() && value.recipe()->isVariable()) return std::nullopt;
   std::vector<ir::Dims> operands;
   for (const ir::Value* operand : value.producer()->inputs()) {
     const std::optional<ir::Dims>& dims = known.at(operand);

@@ -44,11 +44,14 @@ Evaluator evaluatorFor(const ir::Op& op) {
   return nullptr;
 }
 
-std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs, std::span<const int64_t> symbols) {
+std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs, std::span<const int64_t> symbols,
+                             const Checkpoint& checkpoint) {
+  if (checkpoint) checkpoint();
   if (node.is(ir::op::Constant)) return {node[ir::key::recipe]->evaluate()};
   if (node.is(ir::op::If)) {
     const bool condition = read<int64_t>(View::of(inputs[0]), 0) != 0;
-    return evaluate(*node[condition ? ir::key::thenBranch : ir::key::elseBranch], inputs.subspan(1), symbols);
+    return evaluate(*node[condition ? ir::key::thenBranch : ir::key::elseBranch], inputs.subspan(1), symbols,
+                    checkpoint);
   }
   return withPlace([&] { return placeOf(node); },
                    [&]() -> std::vector<Tensor> {
@@ -59,7 +62,8 @@ std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> input
                    });
 }
 
-std::vector<Tensor> evaluate(const ir::Graph& graph, std::span<const Tensor> inputs, std::span<const int64_t> symbols) {
+std::vector<Tensor> evaluate(const ir::Graph& graph, std::span<const Tensor> inputs, std::span<const int64_t> symbols,
+                             const Checkpoint& checkpoint) {
   const std::vector<ir::Value*> parameters = graph.inputs();
   if (inputs.size() != parameters.size()) fail("the graph takes {} inputs, not {}", parameters.size(), inputs.size());
   std::unordered_map<const ir::Value*, Tensor> tensors;
@@ -80,7 +84,7 @@ std::vector<Tensor> evaluate(const ir::Graph& graph, std::span<const Tensor> inp
       operands.push_back(tensors.at(input));
       if (++reads[input] == input->users().size() && !input->isGraphOutput()) tensors.erase(input);
     }
-    std::vector<Tensor> results = evaluate(node, operands, symbols);
+    std::vector<Tensor> results = evaluate(node, operands, symbols, checkpoint);
     for (size_t i = 0; i < results.size(); ++i) tensors[node.output(i)] = std::move(results[i]);
   }
   return outputsOf(graph, tensors);
@@ -95,24 +99,25 @@ bool isStatic(const ir::Node& node) {
                              [](const ir::Value* value) { return ir::constants(value->shape()).has_value(); });
 }
 
+ir::Recipe::Step recipeStep(const ir::Derivation& derivation, DataType type, const Shape& shape) {
+  const ir::Op& op = ir::coreOp(derivation.kernel);
+  if (op == ir::op::Reshape) return [shape](std::span<const Tensor> operands) { return operands[0].reshaped(shape); };
+  return [=, evaluator = evaluatorFor(op), attributes = derivation.attributes](std::span<const Tensor> operands) {
+    return applyEvaluator(evaluator, *attributes, operands, Tensor(type, shape));
+  };
+}
+
 ir::RecipePtr recipeFor(const ir::Node& node, std::vector<ir::RecipePtr> inputs) {
   if (node.is(ir::op::Constant)) return node[ir::key::recipe];
-  const Evaluator evaluator = evaluatorFor(node.op());
-  if (!evaluator || !isStatic(node)) return nullptr;
+  if (!evaluatorFor(node.op()) || !isStatic(node)) return nullptr;
   const DataType type = node.output()->element();
   const Shape shape = ir::examples(node.output()->shape());
-
-  ir::Recipe::Step step;
-  if (node.is(ir::op::Reshape)) {
-    step = [shape](std::span<const Tensor> operands) { return operands[0].reshaped(shape); };
-  } else {
-    step = [=, attributes = node.attributes(), place = placeOf(node)](std::span<const Tensor> operands) {
-      return withPlace([&] { return place; },
-                       [&] { return applyEvaluator(evaluator, attributes, operands, Tensor(type, shape)); });
-    };
-  }
-  const Hash key = Hash::of(node.op().name).then(node.attributes().hash());
-  return ir::Recipe::derived(type, shape, key, std::move(inputs), std::move(step));
+  const ir::Derivation derivation{std::string(node.op().name), std::make_shared<ir::Attributes>(node.attributes())};
+  const auto step = [plain = recipeStep(derivation, type, shape),
+                     place = placeOf(node)](std::span<const Tensor> operands) {
+    return withPlace([&] { return place; }, [&] { return plain(operands); });
+  };
+  return ir::Recipe::derived(type, shape, derivation, std::move(inputs), step);
 }
 
 }  // namespace willow::reference

@@ -20,17 +20,25 @@ struct Call {
 /// Writes every element of the outputs, and allocates nothing up to rank 8. Sums and functions are taken in double.
 using Evaluator = void (*)(const Call&);
 
+/// Called before each node. It may throw, to stop the run.
+using Checkpoint = std::function<void()>;
+
 /// Null for an op that holds subgraphs, or is not a core op.
 Evaluator evaluatorFor(const ir::Op& op);
 
 /// The results of one node, which may hold subgraphs. Those of a Constant are its recipe's own.
-std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs, std::span<const int64_t> symbols);
+std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> inputs, std::span<const int64_t> symbols,
+                             const Checkpoint& checkpoint = nullptr);
 
 /// Runs a graph node by node, freeing each value after its last use. An error names the node.
-std::vector<Tensor> evaluate(const ir::Graph& graph, std::span<const Tensor> inputs, std::span<const int64_t> symbols);
+std::vector<Tensor> evaluate(const ir::Graph& graph, std::span<const Tensor> inputs, std::span<const int64_t> symbols,
+                             const Checkpoint& checkpoint = nullptr);
 
 /// Whether neither the node's attributes nor the shapes of its results depend on symbols.
 bool isStatic(const ir::Node& node);
+
+/// The step of a recipe that applies a core op.
+ir::Recipe::Step recipeStep(const ir::Derivation& derivation, DataType type, const Shape& shape);
 
 /// The recipe for the one result of `node`, given those of its inputs. Null if the node has no evaluator, or its
 /// attributes or result shape depend on symbols.

@@ -1,119 +1,174 @@
-// An entry is a header, a table with the size of each section, and the sections: the program, then each weight.
 #include "willow/runtime/engine_cache.hpp"
 
-#include <link.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
-#include "willow/support/extents.hpp"
+#include "willow/cache.hpp"
+#include "willow/support/checksum.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/log.hpp"
-#include "willow/support/memory.hpp"
 
-// The linker defines this at the start of the library or program that holds this file.
-extern "C" __attribute__((visibility("hidden"))) const ElfW(Ehdr) __ehdr_start;  // NOLINT
-
-namespace willow::runtime {
+namespace willow {
 namespace {
 
 namespace fs = std::filesystem;
+using runtime::EntryKind;
 
-constexpr std::array<char, 8> kMagic{'w', 'i', 'l', 'l', 'o', 'w', '\0', 'C'};
-constexpr int64_t kPageBytes = 4096;
+constexpr std::string_view kExtension = ".willow-cache";
+constexpr size_t kKeyDigits = 32;
+constexpr std::array<std::string_view, 3> kKindNames{"executable", "source", "interface"};
 
+/// One page, so that the content is aligned when the file is mapped.
 struct Header {
-  std::array<char, 8> magic = kMagic;
-  uint64_t sections = 0;
-  /// Covers the key too, so that a renamed entry is not taken for another.
-  Hash checksum;
+  /// Of all that follows it here.
+  Hash seal;
+  /// So that a renamed entry is not taken for another.
+  Hash key;
+  Hash contentChecksum;
+  int64_t contentBytes = 0;
+  EntryKind kind = EntryKind::Executable;
+  std::array<char, 4032> label{};
+
+  std::string_view bytes() const { return {reinterpret_cast<const char*>(this), sizeof(Header)}; }
+  Hash rightSeal() const { return Hash::of(bytes().substr(sizeof seal)); }
 };
+static_assert(sizeof(Header) == 4096);
 
-/// The weights start on a page, and each on a cache line.
-int64_t alignmentOf(size_t section) { return section == 1 ? kPageBytes : kAlignment; }
-
-Hash checksumOf(const Hash& key, const Image& image) {
-  Hash checksum = key.then(image.program.bytes);
-  for (const SharedBytes& weight : image.weights) checksum = checksum.then(weight.bytes);
-  return checksum;
-}
-
-std::optional<Image> parse(const Hash& key, const SharedBytes& file) {
-  const size_t size = file.bytes.size();
+Header readHeader(const InputFile& file) {
   Header header;
-  if (size < sizeof header) return std::nullopt;
-  std::memcpy(&header, file.bytes.data(), sizeof header);
-  if (header.magic != kMagic || header.sections > (size - sizeof header) / sizeof(uint64_t)) return std::nullopt;
-
-  const auto* sizes = reinterpret_cast<const uint64_t*>(file.bytes.data() + sizeof header);
-  size_t offset = sizeof header + header.sections * sizeof(uint64_t);
-  Image image;
-  for (size_t section = 0; section < header.sections; ++section) {
-    offset = roundUp(static_cast<int64_t>(offset), alignmentOf(section));
-    if (offset > size || sizes[section] > size - offset) return std::nullopt;
-    (section == 0 ? image.program : image.weights.emplace_back()) = file.slice(offset, sizes[section]);
-    offset += sizes[section];
-  }
-  return checksumOf(key, image) == header.checksum ? std::optional(image) : std::nullopt;
+  file.read(0, {reinterpret_cast<char*>(&header), sizeof header});
+  if (header.seal != header.rightSeal() || file.size() - header.contentBytes != sizeof header) fail("it is damaged");
+  return header;
 }
 
-void write(const fs::path& path, const Hash& key, const Image& image) {
-  std::vector<std::string_view> sections{image.program.bytes};
-  for (const SharedBytes& weight : image.weights) sections.push_back(weight.bytes);
-  std::vector<uint64_t> sizes(sections.size());
-  std::ranges::transform(sections, sizes.begin(), &std::string_view::size);
-  const Header header{kMagic, sections.size(), checksumOf(key, image)};
+/// What follows the key and the extension in the name of one of Willow's files. Absent for any other file.
+std::optional<std::string> suffixOf(const fs::path& path) {
+  const std::string name = path.filename();
+  const bool isOurs =
+      name.find_first_not_of("0123456789abcdef") == kKeyDigits && name.substr(kKeyDigits).starts_with(kExtension);
+  return isOurs ? std::optional(name.substr(kKeyDigits + kExtension.size())) : std::nullopt;
+}
 
-  static constexpr std::array<char, kPageBytes> kZeros{};
-  std::vector<std::string_view> parts{{reinterpret_cast<const char*>(&header), sizeof header},
-                                      {reinterpret_cast<const char*>(sizes.data()), sizes.size() * sizeof(uint64_t)}};
-  auto offset = static_cast<int64_t>(parts[0].size() + parts[1].size());
-  for (size_t section = 0; section < sections.size(); ++section) {
-    const int64_t start = roundUp(offset, alignmentOf(section));
-    parts.emplace_back(kZeros.data(), start - offset);
-    parts.push_back(sections[section]);
-    offset = start + std::ssize(sections[section]);
+/// The entries, the most recently used first, less their kinds and labels. With `sweep`, it removes what dead writers
+/// have left. Other processes may remove files meanwhile.
+std::vector<CacheEntry> scan(const fs::path& folder, bool sweep) {
+  std::vector<CacheEntry> entries;
+  std::error_code error;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder, error)) {
+    const std::optional<std::string> suffix = suffixOf(file.path());
+    if (sweep && suffix && suffix->ends_with(".partial")) removeIfAbandoned(file.path());
+    struct stat status{};
+    if (suffix != "" || lstat(file.path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    const auto used = std::chrono::seconds(status.st_mtim.tv_sec) + std::chrono::nanoseconds(status.st_mtim.tv_nsec);
+    entries.push_back({file.path(), status.st_size, std::chrono::file_clock::from_sys(std::chrono::sys_time(used))});
   }
-  writeFileAtomically(path, parts);
+  if (error && error != std::errc::no_such_file_or_directory)
+    fail("{}: cannot list the folder: {}", folder.string(), error.message());
+  std::ranges::sort(entries, std::greater(), &CacheEntry::lastUsed);
+  return entries;
+}
+
+void removeEntry(const fs::path& path) {
+  std::error_code error;
+  if (fs::remove(path, error); error) fail("{}: cannot remove the file: {}", path.string(), error.message());
+}
+
+void warn(const fs::path& path, std::string_view problem) {
+  writeLog(LogLevel::Warning, fmt::format("engine cache: {} is not used: {}", path.string(), problem));
 }
 
 }  // namespace
 
-fs::path EngineCache::pathOf(const Hash& key) const { return folder_ / (key.hex() + ".willow-cache"); }
+std::vector<CacheEntry> listCache(const fs::path& folder) {
+  std::vector<CacheEntry> entries = scan(folder, false);
+  for (CacheEntry& entry : entries) {
+    try {
+      const Header header = readHeader(InputFile(entry.path));
+      entry.kind = kKindNames.at(static_cast<size_t>(header.kind));
+      entry.label.assign(header.label.begin(), std::ranges::find(header.label, '\0'));
+    } catch (const std::exception&) {
+      entry.kind = "damaged";
+    }
+  }
+  return entries;
+}
 
-std::optional<Image> EngineCache::find(const Hash& key) const {
-  const fs::path path = pathOf(key);
-  if (std::error_code ignored; !fs::exists(path, ignored)) return std::nullopt;
+std::vector<CacheEntry> clearCache(const fs::path& folder) {
+  scan(folder, true);
+  std::vector<CacheEntry> entries = listCache(folder);
+  for (const CacheEntry& entry : entries) removeEntry(entry.path);
+  return entries;
+}
+
+namespace runtime {
+
+std::optional<SharedBytes> EngineCache::Entry::verified() const {
+  if (checksum(content_.bytes, threads_) == checksum_) return content_;
+  warn(path_, "it is damaged");
+  return std::nullopt;
+}
+
+fs::path EngineCache::pathOf(const Hash& key) const { return folder_ / (key.hex() += kExtension); }
+
+std::optional<EngineCache::Entry> EngineCache::open(const Hash& key) const {
+  Entry entry;
+  entry.path_ = pathOf(key);
+  // The time of the last use is the file's. Where that cannot be set, eviction is only less exact.
+  if (utimensat(AT_FDCWD, entry.path_.c_str(), nullptr, 0) != 0 && (errno == ENOENT || errno == ENOTDIR))
+    return std::nullopt;
   try {
-    if (std::optional<Image> image = parse(key, mapFile(path))) return image;
-    fail("{}: the entry is damaged", path.string());
+    const InputFile file(entry.path_);
+    const Header header = readHeader(file);
+    if (header.key != key) fail("it was made under another name");
+    entry.content_ = file.map().slice(sizeof header, header.contentBytes);
+    entry.checksum_ = header.contentChecksum;
+    entry.threads_ = threads_;
+    return entry;
   } catch (const Error& error) {
-    writeLog(LogLevel::Warning, fmt::format("engine cache: {}; compiling again", error.what()));
+    warn(entry.path_, error.what());
     return std::nullopt;
   }
 }
 
-void EngineCache::insert(const Hash& key, const Image& image) const {
+std::optional<SharedBytes> EngineCache::find(const Hash& key) const {
+  const std::optional<Entry> entry = open(key);
+  return entry ? entry->verified() : std::nullopt;
+}
+
+void EngineCache::makeRoomFor(int64_t bytes) const {
+  for (const CacheEntry& entry : scan(folder_, true)) {
+    bytes += entry.bytes;
+    if (bytes > limitBytes_) removeEntry(entry.path);
+  }
+}
+
+std::optional<EngineCache::Entry> EngineCache::insert(const Hash& key, EntryKind kind, std::string_view label,
+                                                      const Pieces& content) const {
   try {
+    const int64_t bytes = int64_t{sizeof(Header)} + content.size();
+    if (bytes > limitBytes_) fail("its {} bytes are more than the cache's limit of {}", bytes, limitBytes_);
+    Header header{{}, key, checksum(content.views, threads_), content.size(), kind};
+    label.copy(header.label.data(), header.label.size());
+    header.seal = header.rightSeal();
+    std::vector<std::string_view> parts{header.bytes()};
+    parts.insert(parts.end(), content.views.begin(), content.views.end());
+
     fs::create_directories(folder_);
-    write(pathOf(key), key, image);
+    makeRoomFor(bytes);
+    writeFileAtomically(pathOf(key), parts, {.readOnly = true});
+    std::optional<Entry> entry = open(key);
+    // Others may have written meanwhile.
+    makeRoomFor(0);
+    return entry;
   } catch (const std::runtime_error& error) {
-    writeLog(LogLevel::Warning, fmt::format("engine cache: {}; the executable is not kept", error.what()));
+    writeLog(LogLevel::Warning, fmt::format("engine cache: an entry for {} is not kept: {}", label, error.what()));
+    return std::nullopt;
   }
 }
 
-Hash buildIdentity() {
-  // The notes hold the linker's build ID, which is a hash of the whole library.
-  const auto* start = reinterpret_cast<const char*>(&__ehdr_start);
-  const std::span segments(reinterpret_cast<const ElfW(Phdr)*>(start + __ehdr_start.e_phoff), __ehdr_start.e_phnum);
-  const ElfW(Addr) base = std::ranges::find(segments, PT_LOAD, &ElfW(Phdr)::p_type)->p_vaddr;
-  Hash identity;
-  for (const ElfW(Phdr) & segment : segments) {
-    if (segment.p_type == PT_NOTE)
-      identity = identity.then(std::string_view{start + (segment.p_vaddr - base), segment.p_filesz});
-  }
-  return identity;
-}
-
-}  // namespace willow::runtime
+}  // namespace runtime
+}  // namespace willow

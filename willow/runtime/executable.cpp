@@ -7,13 +7,13 @@
 
 namespace willow::runtime {
 
-Executable compile(ir::Graph graph, const Targets& targets) {
+Executable compile(ir::Graph graph, const Targets& targets, std::span<const std::string> disabledPasses) {
   Executable executable;
   executable.unfused = plan::UnfusedMemory::of(graph);
   for (const ir::Value* input : graph.inputs()) executable.inputNames.push_back(input->name);
   for (const ir::GraphOutput& output : graph.outputs()) executable.outputNames.push_back(output.name);
 
-  if (targets.device->wantsOptimizedGraph()) passes::optimize(graph);
+  if (targets.device->wantsOptimizedGraph()) passes::optimize(graph, disabledPasses);
   if (logs(LogLevel::Debug)) writeLog(LogLevel::Debug, "after the passes: " + toString(graph));
 
   plan::Partitioning split =

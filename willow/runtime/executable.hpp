@@ -26,9 +26,11 @@ struct Executable {
   /// Every tensor of the source model.
   std::vector<TensorSpec> tensors;
   plan::UnfusedMemory unfused;
+  /// The variable weights whose values decided a shape or an attribute.
+  std::vector<std::string> pinnedVariables;
 };
 
 /// Optimises, partitions and lowers an imported graph. The weights are still recipes.
-Executable compile(ir::Graph graph, const Targets& targets);
+Executable compile(ir::Graph graph, const Targets& targets, std::span<const std::string> disabledPasses);
 
 }  // namespace willow::runtime

@@ -12,8 +12,10 @@ namespace {
 
 /// A binding holds about a kilobyte for each step.
 constexpr size_t kMaxBindings = 32;
-/// An arena is given back when this many runs in a row have needed less than a quarter of it.
-constexpr int kOversizedRunsKept = 16;
+/// An arena shrinks when this many runs in a row have needed less than a quarter of it.
+constexpr int kOversizedRunsKept = 3;
+/// One that a burst of callers left behind is given back when this many runs have done without it.
+constexpr int64_t kIdleRunsKept = 256;
 
 /// Logs how long a step took, at the trace level.
 class StepTimer {
@@ -44,9 +46,11 @@ class StepTimer {
 }  // namespace
 
 void Executor::Arena::fit(int64_t needed) {
+  needed = std::max(needed, reservedBytes);
   oversizedRuns = needed < bytes / 4 ? oversizedRuns + 1 : 0;
-  if (needed <= bytes && oversizedRuns <= kOversizedRunsKept) return;
-  *this = {};
+  if (needed <= bytes && oversizedRuns < kOversizedRunsKept) return;
+  memory.reset();
+  bytes = oversizedRuns = 0;
   memory = allocatePages(needed);
   bytes = needed;
 }
@@ -58,6 +62,9 @@ class Executor::ArenaLoan {
     const std::lock_guard lock(executor.mutex_);
     if (executor.idleArenas_.empty()) executor.idleArenas_.emplace_back();
     held_.splice(held_.begin(), executor.idleArenas_, executor.idleArenas_.begin());
+    held_.front().lastRun = ++executor.runs_;
+    std::list<Arena>& idle = executor.idleArenas_;
+    if (!idle.empty() && executor.runs_ - idle.back().lastRun > kIdleRunsKept) idle.pop_back();
   }
   ~ArenaLoan() {
     const std::lock_guard lock(executor_.mutex_);
@@ -94,8 +101,20 @@ std::shared_ptr<const Binding> Executor::bindingFor(SymbolValues symbols) const 
   return binding;
 }
 
-void Executor::run(SymbolValues symbols, std::span<const Tensor* const> inputs,
-                   std::span<const Tensor* const> outputs) const {
+void Executor::warmUp(SymbolValues symbols) const {
+  const int64_t needed = bindingFor(symbols)->memory.arenaBytes;
+  ArenaLoan arena(*this);
+  arena->reservedBytes = std::max(arena->reservedBytes, needed);
+  arena->fit(needed);
+  // Writing brings the pages in, and doing it as a team starts the workers.
+  Team(threads_).run(threads_, [&](int64_t part, int) {
+    std::fill(arena->memory.get() + needed * part / threads_, arena->memory.get() + needed * (part + 1) / threads_,
+              std::byte{0});
+  });
+}
+
+void Executor::run(SymbolValues symbols, std::span<const Tensor* const> inputs, std::span<const Tensor* const> outputs,
+                   const RunOptions& options) const {
   const std::shared_ptr<const Binding> binding = bindingFor(symbols);
   ArenaLoan arena(*this);
   arena->fit(binding->memory.arenaBytes);
@@ -123,7 +142,7 @@ void Executor::run(SymbolValues symbols, std::span<const Tensor* const> inputs,
     withPlace([&] { return fmt::format("{} ({})", step.origin.describe(), step.kernel); },
               [&] {
                 bound.kernel.run(team, all.first(step.inputs.size()), all.subspan(step.inputs.size()),
-                                 arena->memory.get() + bound.workspaceOffset);
+                                 arena->memory.get() + bound.workspaceOffset, options);
               });
     timer.stop(step);
   }

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "willow/runtime/binding.hpp"
+#include "willow/support/fork_safe_mutex.hpp"
 
 namespace willow::runtime {
 
@@ -14,8 +15,9 @@ class Executor final : public Runner {
  public:
   Executor(const Program& program, KernelFactory kernels, int threads);
 
-  void run(SymbolValues symbols, std::span<const Tensor* const> inputs,
-           std::span<const Tensor* const> outputs) const override;
+  void run(SymbolValues symbols, std::span<const Tensor* const> inputs, std::span<const Tensor* const> outputs,
+           const RunOptions& options) const override;
+  void warmUp(SymbolValues symbols) const override;
   MemoryUse memoryUse(SymbolValues symbols) const override { return bindingFor(symbols)->memory; }
 
  private:
@@ -24,6 +26,11 @@ class Executor final : public Runner {
     int64_t bytes = 0;
     /// How many runs in a row have needed only a small part of it.
     int oversizedRuns = 0;
+
+    /// What a warm-up asked for, which is never given back.
+    int64_t reservedBytes = 0;
+    /// The number of the last run that used it.
+    int64_t lastRun = 0;
 
     void fit(int64_t needed);
   };
@@ -36,7 +43,8 @@ class Executor final : public Runner {
   int threads_;
   std::vector<Tensor> weights_;
 
-  mutable std::mutex mutex_;
+  std::mutex& mutex_ = forkSafeMutex();
+  mutable int64_t runs_ = 0;
   /// The most recently used first.
   mutable std::list<std::shared_ptr<const Binding>> bindings_;
   mutable std::list<Arena> idleArenas_;

@@ -22,32 +22,63 @@ std::vector<T> copyOf(const flatbuffers::Vector<T>* numbers) {
 
 class Reader {
  public:
-  Executable read(const Image& image) {
-    const stored::Executable& root = rootOf(image);
-    Executable executable;
-    for (const stored::Symbol* symbol : *root.symbols()) {
-      executable.symbols.push_back(
-          {static_cast<ir::Symbol::Source>(symbol->source()), symbol->input(), symbol->index(), symbol->example()});
-      symbolDims_.push_back(symbols_->add(executable.symbols.back()));
+  /// Reads the tables that all else refers to.
+  explicit Reader(const Image& image) : root_(rootOf(image)) {
+    for (const stored::Symbol* symbol : *root_.symbols()) {
+      symbolDims_.push_back(symbols_->add(
+          {static_cast<ir::Symbol::Source>(symbol->source()), symbol->input(), symbol->index(), symbol->example()}));
     }
-    for (const stored::Dim* dim : *root.dims()) dims_.push_back(get(*dim));
-    if (root.weights()->size() != image.weights.size()) fail("the executable's weights are missing");
-    for (const stored::Weight* weight : *root.weights())
+    for (const stored::Dim* dim : *root_.dims()) dims_.push_back(get(*dim));
+    if (root_.weights()->size() != image.weights.size()) fail("the executable's weights are missing");
+    for (const stored::Weight* weight : *root_.weights())
       weights_.push_back(get(*weight, image.weights[weights_.size()]));
+  }
 
-    for (const stored::Guard* guard : *root.guards()) {
+  Executable executable() const {
+    Executable executable{symbols_->all()};
+    for (const stored::Guard* guard : *root_.guards()) {
       executable.guards.push_back({static_cast<ir::Guard::Test>(guard->test()), dims_.at(guard->dim())});
     }
-    for (const stored::Lifetime* buffer : *root.unfused()) {
+    for (const stored::Lifetime* buffer : *root_.unfused()) {
       executable.unfused.lifetimes.push_back({buffer->first(), buffer->last()});
       executable.unfused.bytes.push_back(dims_.at(buffer->dim()));
     }
-    executable.inputNames = getAll(root.input_names());
-    executable.outputNames = getAll(root.output_names());
-    executable.slots = getAll(root.slots());
-    executable.partitions = getAll(root.partitions());
-    executable.tensors = getAll(root.tensors());
+    executable.inputNames = getAll(root_.input_names());
+    executable.outputNames = getAll(root_.output_names());
+    executable.slots = getAll(root_.slots());
+    executable.partitions = getAll(root_.partitions());
+    executable.tensors = getAll(root_.tensors());
+    executable.pinnedVariables = getAll(root_.pinned_variables());
     return executable;
+  }
+
+  /// The stored recipes that read one of the changed variables, and null for the others.
+  std::vector<ir::RecipePtr> staleRecipes(const std::set<std::string>& changed,
+                                          const std::function<Tensor(const std::string&)>& valueOf,
+                                          const Target& target) const {
+    std::vector<ir::RecipePtr> all, stale;
+    for (const stored::Recipe* recipe : *root_.recipes()) {
+      bool isStale = false;
+      if (recipe->variable()) {
+        const std::string name = recipe->variable()->str();
+        const Shape shape = copyOf(recipe->shape());
+        all.push_back(ir::Recipe::variable(
+            name, ir::Recipe::lazy(dataTypeFromOnnx(recipe->element()), shape, {}, [=] { return valueOf(name); })));
+        isStale = changed.contains(name);
+      } else if (recipe->kernel()) {
+        const ir::Derivation derivation{recipe->kernel()->str(),
+                                        std::make_shared<ir::Attributes>(attributesOf(*recipe))};
+        const DataType type = dataTypeFromOnnx(recipe->element());
+        const Shape shape = copyOf(recipe->shape());
+        all.push_back(ir::Recipe::derived(type, shape, derivation, pick(all, recipe->operands()),
+                                          target.recipeStep(derivation, type, shape)));
+        isStale = std::ranges::any_of(*recipe->operands(), [&](int operand) { return stale.at(operand) != nullptr; });
+      } else {
+        all.push_back(weights_.at(recipe->weight()));
+      }
+      stale.push_back(isStale ? all.back() : nullptr);
+    }
+    return stale;
   }
 
  private:
@@ -161,6 +192,7 @@ class Reader {
     return results;
   }
 
+  const stored::Executable& root_;
   std::shared_ptr<ir::Symbols> symbols_ = std::make_shared<ir::Symbols>();
   ir::Dims symbolDims_;
   ir::Dims dims_;
@@ -173,14 +205,30 @@ Executable load(const Image& image) {
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(image.program.bytes.data()),
                                  image.program.bytes.size(), kMaxDepth, kMaxTables);
   if (!stored::VerifyExecutableBuffer(verifier)) fail("the executable is malformed");
-  return Reader().read(image);
+  return Reader(image).executable();
 }
 
-KnownWeights weightsOf(const Image& image) {
-  KnownWeights known;
-  size_t index = 0;
-  for (const stored::Weight* weight : *rootOf(image).weights()) known[keyOf(*weight)] = image.weights[index++];
-  return known;
+std::vector<WeightInfo> describeWeights(const Image& image) {
+  std::vector<WeightInfo> infos;
+  for (const stored::Weight* weight : *rootOf(image).weights())
+    infos.push_back({keyOf(*weight), weight->recipe() >= 0});
+  return infos;
+}
+
+Image withNewVariables(Image image, const std::set<std::string>& changed,
+                       const std::function<Tensor(const std::string&)>& valueOf, const Target& target,
+                       KnownWeights& known) {
+  const std::vector<ir::RecipePtr> stale = Reader(image).staleRecipes(changed, valueOf, target);
+  for (size_t i = 0; i < image.weights.size(); ++i) {
+    const stored::Weight& weight = *rootOf(image).weights()->Get(i);
+    if (weight.recipe() < 0 || !stale.at(weight.recipe())) continue;
+    if (!known.contains(keyOf(weight))) {
+      const auto value = std::make_shared<const Tensor>(stale[weight.recipe()]->evaluateToStore().clone());
+      known[keyOf(weight)] = {{static_cast<const char*>(value->data()), static_cast<size_t>(value->bytes())}, value};
+    }
+    image.weights[i] = known.at(keyOf(weight));
+  }
+  return image;
 }
 
 }  // namespace willow::runtime

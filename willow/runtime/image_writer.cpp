@@ -31,8 +31,9 @@ class Writer {
     const auto slots = putAll(executable.slots);
     const auto partitions = putAll(executable.partitions);
     const auto tensors = putAll(executable.tensors);
+    const auto pinned = putAll(executable.pinnedVariables);
     out_.Finish(stored::CreateExecutableDirect(out_, &dims_, &weights_, &symbols, &guards, &inputs, &outputs, &slots,
-                                               &partitions, &tensors, &unfused));
+                                               &partitions, &tensors, &unfused, &steps_, &pinned));
     return {reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()};
   }
 
@@ -56,13 +57,30 @@ class Writer {
   }
 
   int put(const ir::RecipePtr& recipe) {
-    const auto [entry, isNew] = weightNumbers_.emplace(recipe->key(), recipes.size());
-    if (isNew) {
-      recipes.push_back(recipe);
-      weights_.push_back(stored::CreateWeightDirect(out_, recipe->key().low, recipe->key().high,
-                                                    static_cast<uint8_t>(recipe->type()), &recipe->shape()));
+    if (const auto found = weightNumbers_.find(recipe->key()); found != weightNumbers_.end()) return found->second;
+    const int steps = recipe->isVariable() ? putSteps(recipe) : -1;
+    recipes.push_back(recipe);
+    weights_.push_back(stored::CreateWeightDirect(out_, recipe->key().low, recipe->key().high,
+                                                  static_cast<uint8_t>(recipe->type()), &recipe->shape(), steps));
+    return weightNumbers_[recipe->key()] = static_cast<int>(weights_.size()) - 1;
+  }
+
+  int putSteps(const ir::RecipePtr& recipe) {
+    if (const auto found = stepNumbers_.find(recipe->key()); found != stepNumbers_.end()) return found->second;
+    if (!recipe->isVariable()) {
+      steps_.push_back(stored::CreateRecipe(out_, put(recipe)));
+    } else if (!recipe->variableName().empty()) {
+      const auto name = put(recipe->variableName());
+      steps_.push_back(stored::CreateRecipe(out_, -1, name, 0, 0, 0, static_cast<uint8_t>(recipe->type()),
+                                            out_.CreateVector(recipe->shape())));
+    } else {
+      std::vector<int> operands;
+      for (const ir::RecipePtr& operand : recipe->operands()) operands.push_back(putSteps(operand));
+      const auto attributes = putAll(*recipe->derivation().attributes);
+      steps_.push_back(stored::CreateRecipeDirect(out_, -1, nullptr, recipe->derivation().kernel.c_str(), &attributes,
+                                                  &operands, static_cast<uint8_t>(recipe->type()), &recipe->shape()));
     }
-    return entry->second;
+    return stepNumbers_[recipe->key()] = static_cast<int>(steps_.size()) - 1;
   }
 
   Offset<flatbuffers::String> put(const std::string& text) { return out_.CreateSharedString(text); }
@@ -161,36 +179,41 @@ class Writer {
   std::vector<Offset<stored::Dim>> dims_;
   std::map<Hash, int> weightNumbers_;
   std::vector<Offset<stored::Weight>> weights_;
+  std::map<Hash, int> stepNumbers_;
+  std::vector<Offset<stored::Recipe>> steps_;
 };
 
 /// New weights go side by side, in the order of their first use, so that a run streams through them.
-std::vector<SharedBytes> evaluate(const std::vector<ir::RecipePtr>& recipes, const KnownWeights& known) {
+std::vector<SharedBytes> evaluate(const std::vector<ir::RecipePtr>& recipes, const KnownWeights& known,
+                                  const std::function<void(double)>& progress) {
   int64_t total = 0;
   for (const ir::RecipePtr& recipe : recipes) {
     if (!known.contains(recipe->key())) total += roundUp(byteCount(recipe->type(), recipe->shape()), kAlignment);
   }
   const std::shared_ptr<std::byte> block = allocatePages(total);
-  char* next = reinterpret_cast<char*>(block.get());
+  char* const start = reinterpret_cast<char*>(block.get());
+  char* next = start;
   std::vector<SharedBytes> weights;
   for (const ir::RecipePtr& recipe : recipes) {
     if (known.contains(recipe->key())) {
       weights.push_back(known.at(recipe->key()));
       continue;
     }
-    const Tensor value = recipe->evaluate();
+    const Tensor value = recipe->evaluateToStore();
     std::copy_n(static_cast<const char*>(value.data()), value.bytes(), next);
     weights.push_back({{next, static_cast<size_t>(value.bytes())}, block});
     next += roundUp(value.bytes(), kAlignment);
+    if (next > start) progress(static_cast<double>(next - start) / static_cast<double>(total));
   }
   return weights;
 }
 
 }  // namespace
 
-Image store(const Executable& executable, const KnownWeights& known) {
+Image store(const Executable& executable, const KnownWeights& known, const std::function<void(double)>& progress) {
   Writer writer;
   SharedBytes program = SharedBytes::of(writer.write(executable));
-  return {std::move(program), evaluate(writer.recipes, known)};
+  return {std::move(program), evaluate(writer.recipes, known, progress)};
 }
 
 }  // namespace willow::runtime

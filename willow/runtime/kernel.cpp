@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "willow/runtime/interruption.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/memory.hpp"
 
@@ -11,6 +12,8 @@ namespace {
 /// What the threads need to run a phase, with no pointer to the caller's stack.
 struct Call {
   const Phase* phase;
+  /// Null if nothing can interrupt the run.
+  const RunOptions* options;
   std::byte* shared;
   std::byte* scratch;
   int64_t scratchStride;
@@ -18,6 +21,7 @@ struct Call {
   std::array<void*, kMaxOperands> operands;
 
   void operator()(int64_t task, int member) const {
+    if (options) throwIfInterrupted(*options);
     phase->run(
         task,
         {{operands.data(), inputs}, {operands.data() + inputs, outputs}, shared, scratch + member * scratchStride});
@@ -32,12 +36,16 @@ int64_t Kernel::workspaceBytes(int threads) const {
   return checkedAdd(roundUp(sharedBytes, kAlignment), checkedMultiply(atOnce, roundUp(scratchBytes, kAlignment)));
 }
 
-void Kernel::run(Team& team, std::span<void* const> inputs, std::span<void* const> outputs,
-                 std::byte* workspace) const {
+void Kernel::run(Team& team, std::span<void* const> inputs, std::span<void* const> outputs, std::byte* workspace,
+                 const RunOptions& options) const {
   if (inputs.size() + outputs.size() > kMaxOperands) fail("a kernel has more than {} operands", kMaxOperands);
-  Call call{
-      nullptr,       workspace,     workspace + roundUp(sharedBytes, kAlignment), roundUp(scratchBytes, kAlignment),
-      inputs.size(), outputs.size()};
+  Call call{nullptr,
+            canInterrupt(options) ? &options : nullptr,
+            workspace,
+            workspace + roundUp(sharedBytes, kAlignment),
+            roundUp(scratchBytes, kAlignment),
+            inputs.size(),
+            outputs.size()};
   std::ranges::copy(outputs, std::ranges::copy(inputs, call.operands.begin()).out);
   for (const Phase& phase : phases) {
     call.phase = &phase;

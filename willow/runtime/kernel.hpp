@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "willow/engine.hpp"
 #include "willow/ir/attributes.hpp"
 #include "willow/support/thread_pool.hpp"
 #include "willow/support/view.hpp"
@@ -11,7 +12,7 @@
 namespace willow::runtime {
 
 /// The inputs and outputs of one step.
-inline constexpr size_t kMaxOperands = 24;
+inline constexpr size_t kMaxOperands = 22;
 
 /// A step at concrete sizes. The views have no data yet, and at least one output has elements.
 struct KernelRequest {
@@ -47,7 +48,8 @@ struct Kernel {
 
   /// The shared bytes, and the scratch of as many tasks as can run at once.
   int64_t workspaceBytes(int threads) const;
-  void run(Team& team, std::span<void* const> inputs, std::span<void* const> outputs, std::byte* workspace) const;
+  void run(Team& team, std::span<void* const> inputs, std::span<void* const> outputs, std::byte* workspace,
+           const RunOptions& options = {}) const;
 };
 
 using KernelFactory = std::function<Kernel(std::string_view name, const KernelRequest& request)>;

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "willow/engine.hpp"
 #include "willow/runtime/program.hpp"
 
 namespace willow::runtime {
@@ -20,8 +21,10 @@ class Runner {
   virtual ~Runner() = default;
 
   /// The tensors have the types that those symbols give them, and the outputs overlap nothing.
-  virtual void run(SymbolValues symbols, std::span<const Tensor* const> inputs,
-                   std::span<const Tensor* const> outputs) const = 0;
+  virtual void run(SymbolValues symbols, std::span<const Tensor* const> inputs, std::span<const Tensor* const> outputs,
+                   const RunOptions& options) const = 0;
+  /// Takes the costs of the first run at those sizes, and keeps the memory for it.
+  virtual void warmUp(SymbolValues symbols) const = 0;
   virtual MemoryUse memoryUse(SymbolValues symbols) const = 0;
 };
 
@@ -38,6 +41,8 @@ class Target {
   virtual Program lower(ir::Graph graph) const = 0;
   /// `program` must outlive the result.
   virtual std::unique_ptr<Runner> load(const Program& program) const = 0;
+  /// The step of a recipe that `lower` or a shared pass made.
+  virtual ir::Recipe::Step recipeStep(const ir::Derivation& derivation, DataType type, const Shape& shape) const = 0;
   /// Whether a step runs on the reference evaluator, for the report.
   virtual bool isUntuned(const Step& step) const = 0;
 };

@@ -78,7 +78,8 @@ void Variant::prepareOutputs(SymbolValues symbols, const NamedTensors& feed, Nam
   }
 }
 
-void Variant::run(SymbolValues symbols, const NamedTensors& feed, NamedTensors& outputs) const {
+void Variant::run(SymbolValues symbols, const NamedTensors& feed, NamedTensors& outputs,
+                  const RunOptions& options) const {
   prepareOutputs(symbols, feed, outputs);
   RunList<const Tensor*> slots;
   for (const std::string& name : executable_.inputNames) slots.push_back(&feed.at(name));
@@ -98,8 +99,23 @@ void Variant::run(SymbolValues symbols, const NamedTensors& feed, NamedTensors& 
   for (size_t i = 0; i < runners_.size(); ++i) {
     const auto from = tensorsIn(executable_.partitions[i].inputSlots),
                to = tensorsIn(executable_.partitions[i].outputSlots);
-    runners_[i]->run(symbols, {from.data(), from.size()}, {to.data(), to.size()});
+    runners_[i]->run(symbols, {from.data(), from.size()}, {to.data(), to.size()}, options);
   }
+}
+
+void Variant::warmUp(SymbolValues symbols) const {
+  for (const std::unique_ptr<Runner>& runner : runners_) runner->warmUp(symbols);
+}
+
+int64_t Variant::bytesToRun(SymbolValues symbols, const NamedTensors& givenOutputs) const {
+  int64_t bytes = memoryUse(symbols).arenaBytes;
+  for (const ir::Type& type : std::span(executable_.slots).subspan(executable_.inputNames.size())) {
+    Extents shape;
+    for (const ir::Dim& size : type.shape) shape.push_back(size.evaluate(symbols));
+    bytes = checkedAdd(bytes, byteCount(type.element, spanOf(shape)));
+  }
+  for (const NamedTensor& given : givenOutputs) bytes -= given.tensor.bytes();
+  return bytes;
 }
 
 MemoryUse Variant::memoryUse(SymbolValues symbols) const {

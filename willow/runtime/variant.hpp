@@ -26,8 +26,11 @@ class Variant {
   std::optional<RunList<int64_t>> accept(const NamedTensors& feed) const;
 
   /// Writes to the tensors that `outputs` holds, having checked them, and adds the others.
-  void run(SymbolValues symbols, const NamedTensors& feed, NamedTensors& outputs) const;
+  void run(SymbolValues symbols, const NamedTensors& feed, NamedTensors& outputs, const RunOptions& options) const;
+  void warmUp(SymbolValues symbols) const;
 
+  /// All that a run takes: its arenas, the outputs that it is not given, and what passes between partitions.
+  int64_t bytesToRun(SymbolValues symbols, const NamedTensors& givenOutputs) const;
   /// Summed over the partitions, each of which keeps its own arena.
   MemoryUse memoryUse(SymbolValues symbols) const;
 

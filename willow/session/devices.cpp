@@ -3,8 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
 
+#include "willow/passes/passes.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/thread_pool.hpp"
 #include "willow/targets/cpu/cpu_target.hpp"
@@ -18,14 +20,34 @@ std::vector<std::string> instructionSets() {
   return names;
 }
 
+std::vector<std::string> optionalPasses() {
+  std::vector<std::string> names;
+  for (const passes::Pass& pass : passes::allPasses()) {
+    if (pass.isOptional) names.emplace_back(pass.name);
+  }
+  names.insert(names.end(), {std::string(cpu::kFuseElementwise), std::string(cpu::kUpdateInPlace)});
+  return names;
+}
+
 namespace session {
 namespace {
 
 constexpr int kMaxThreads = 1024;
+constexpr int64_t kDefaultCacheLimit = int64_t{8} << 30;
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value ? value : "";
+}
+
+int64_t cacheLimitFromEnvironment() {
+  const std::string text = environment("WILLOW_CACHE_LIMIT");
+  if (text.empty()) return kDefaultCacheLimit;
+  int64_t bytes = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), bytes).ptr != text.data() + text.size() || bytes <= 0) {
+    fail("WILLOW_CACHE_LIMIT must be a positive number of bytes, not '{}'", text);
+  }
+  return bytes;
 }
 
 void requireOneOf(std::string_view what, const std::string& value, const std::vector<std::string>& choices) {
@@ -46,6 +68,10 @@ CompileOptions resolve(CompileOptions options) {
   if (!options.cacheDir.empty()) options.cacheDir = std::filesystem::absolute(options.cacheDir);
   if (options.instructionSet.empty()) options.instructionSet = environment("WILLOW_INSTRUCTION_SET");
   if (options.instructionSet.empty()) options.instructionSet = instructionSets().back();
+  if (options.cacheLimit < 0 || options.memoryLimit < 0) fail("a limit in bytes cannot be negative");
+  if (options.cacheLimit == 0) options.cacheLimit = cacheLimitFromEnvironment();
+  std::ranges::sort(options.disabledPasses);
+  for (const std::string& pass : options.disabledPasses) requireOneOf("optional pass", pass, optionalPasses());
   requireOneOf("device", options.device, {"cpu", "reference"});
   requireOneOf("precision", options.precision, {"full", "half"});
   requireOneOf("instruction set", options.instructionSet, instructionSets());
@@ -61,7 +87,7 @@ runtime::Targets targetsFor(const CompileOptions& options) {
   const std::vector<kernels::Isa> isas = kernels::hostIsas();
   const kernels::Isa isa =
       *std::ranges::find_if(isas, [&](kernels::Isa one) { return toString(one) == options.instructionSet; });
-  return {cpu::makeTarget(isa, options.threads), reference};
+  return {cpu::makeTarget(isa, options.threads, options.disabledPasses), reference};
 }
 
 }  // namespace session

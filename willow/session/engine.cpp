@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "willow/onnx/builder/source.hpp"
+#include "willow/runtime/interruption.hpp"
 #include "willow/session/devices.hpp"
+#include "willow/session/export_file.hpp"
 #include "willow/session/feed_check.hpp"
 #include "willow/session/report.hpp"
 #include "willow/support/fail.hpp"
@@ -32,17 +35,40 @@ decltype(auto) inModel(const std::string& file, const Body& body) {
 
 class Engine::State {
  public:
-  State(const importer::ModelFiles& files, std::string path, const CompileOptions& resolved)
+  /// `exported` is null unless the model comes from such a file.
+  State(session::ModelOrigin origin, std::string path, CompileOptions resolved,
+        const session::ExportFile* exported = nullptr)
       : file(std::move(path)),
-        options(resolved),
-        interface(importer::readInterface(files)),
+        options(std::move(resolved)),
+        cache(options.cacheDir.empty()
+                  ? nullptr
+                  : std::make_unique<runtime::EngineCache>(options.cacheDir, options.cacheLimit, options.threads)),
+        source(std::move(origin), cache.get(), options.threads),
+        interface(options.fixShapes ? session::withFixedShapes(source.interface(), options.shapes)
+                                    : source.interface()),
         shapes(session::completeShapes(interface, options.shapes)),
-        variants(files, options) {
-    prepare();
+        variants(source, options, cache.get()) {
+    if (exported) variants.restore(exported->images(imageTag()), exported->weights());
+    if (variants.snapshot().variants.empty()) prepare();
+    source.settle();
+  }
+
+  /// Names what can run this engine's images.
+  std::string imageTag() const { return runtime::buildIdentity().hex() + " " + variants.targets().device->name(); }
+
+  void checkMemory(const session::Selection& selection, const NamedTensors& givenOutputs) const {
+    if (options.memoryLimit == 0) return;
+    const int64_t needed = selection.variant->bytesToRun(selection.values(), givenOutputs);
+    if (needed > options.memoryLimit) {
+      throw MemoryError(fmt::format("this run needs {} bytes, which is more than the memory limit of {}", needed,
+                                    options.memoryLimit));
+    }
   }
 
   const std::string file;
   const CompileOptions options;
+  const std::unique_ptr<const runtime::EngineCache> cache;
+  session::ModelSource source;
   const importer::Interface interface;
   const std::map<std::string, Shape> shapes;
   session::Variants variants;
@@ -71,40 +97,120 @@ class Engine::State {
 
 Engine Engine::compile(const std::filesystem::path& model, const CompileOptions& options) {
   const CompileOptions resolved = session::resolve(options);
-  const SharedBytes bytes = readFile(model);
+  if (isExecutable(model)) fail("{}: this is an exported executable, which is loaded and not compiled", model.string());
   return inModel(model.string(), [&] {
-    const importer::ModelFiles files =
-        importer::withExternalData(bytes, std::filesystem::absolute(model).parent_path());
-    return Engine(std::make_shared<State>(files, model.string(), resolved));
+    return Engine(
+        std::make_shared<State>(session::ModelOrigin::ofPath(model, resolved.threads), model.string(), resolved));
   });
 }
 
-Engine Engine::compileBytes(std::string model, const CompileOptions& options) {
+Engine Engine::compileBytes(std::string_view model, const CompileOptions& options) {
   const CompileOptions resolved = session::resolve(options);
   return inModel("", [&] {
-    const importer::ModelFiles files = importer::withExternalData(SharedBytes::of(std::move(model)), std::nullopt);
-    return Engine(std::make_shared<State>(files, "", resolved));
+    return Engine(std::make_shared<State>(session::ModelOrigin::ofBytes(model, resolved.threads), "", resolved));
   });
 }
 
-NamedTensors Engine::run(const NamedTensors& feed) const {
+Engine Engine::load(const std::filesystem::path& executable, const CompileOptions& options) {
+  const CompileOptions local = session::resolve(options);
+  if (!isExecutable(executable)) fail("{}: this is not an executable that Willow exported", executable.string());
+  return inModel(executable.string(), [&] {
+    const session::ExportFile file(executable, local);
+    // A later release may have renamed a pass, and leaving one out never changes what a model means.
+    CompileOptions kept = file.options();
+    std::erase_if(kept.disabledPasses,
+                  [](const std::string& pass) { return std::ranges::count(optionalPasses(), pass) == 0; });
+    return Engine(std::make_shared<State>(file.origin(), executable.string(), session::resolve(kept), &file));
+  });
+}
+
+bool Engine::isExecutable(const std::filesystem::path& path) { return session::startsLikeExport(path); }
+
+void Engine::save(const std::filesystem::path& path) const {
+  inModel("", [&] {
+    const session::Variants::Snapshot now = state_->variants.snapshot();
+    session::ExportContent content{state_->options, state_->source.files(), now.weights, state_->imageTag()};
+    for (const session::VariantPtr& variant : now.variants) content.images.push_back(variant->image());
+    writeExport(path, content, state_->options.threads);
+  });
+}
+
+void Engine::saveModel(const std::filesystem::path& path) const {
+  inModel("", [&] {
+    const importer::ModelFiles files = state_->source.files();
+    authoring::saveWithInitializers(files.model.bytes, files.external, state_->variants.snapshot().weights, path);
+  });
+}
+
+NamedTensors Engine::run(const NamedTensors& feed, const RunOptions& options) const {
   NamedTensors outputs;
-  run(feed, outputs);
+  run(feed, outputs, options);
   return outputs;
 }
 
-void Engine::run(const NamedTensors& feed, NamedTensors& outputs) const {
+void Engine::run(const NamedTensors& feed, NamedTensors& outputs, const RunOptions& options) const {
   inModel(state_->file, [&] {
+    runtime::throwIfInterrupted(options);
     session::checkFeed(state_->interface, feed);
-    const session::Selection selection = state_->variants.select(feed);
-    selection.variant->run(selection.values(), feed, outputs);
+    const session::Selection selection = state_->variants.select(feed, state_->options.compileOnRun);
+    state_->checkMemory(selection, outputs);
+    selection.variant->run(selection.values(), feed, outputs, options);
   });
 }
+
+std::future<NamedTensors> Engine::runAsync(NamedTensors feed, RunOptions options) const {
+  return std::async(std::launch::async,
+                    [*this, feed = std::move(feed), options = std::move(options)] { return run(feed, options); });
+}
+
+void Engine::warmUp(const std::map<std::string, Shape>& shapes) const {
+  inModel(state_->file, [&] {
+    const importer::Interface& interface = state_->interface;
+    const std::map<std::string, Shape> given = session::completeShapes(interface, shapes, state_->shapes);
+    // Nothing reads these tensors' elements, so they all borrow one byte.
+    NamedTensors feed;
+    for (const auto& [name, shape] : given)
+      feed.set(name, Tensor::borrow(session::inputNamed(interface, name).type, shape, ""));
+    session::checkFeed(interface, feed);
+    const session::Selection selection = state_->variants.select(feed, true, false);
+    state_->checkMemory(selection, {});
+    selection.variant->warmUp(selection.values());
+  });
+}
+
+std::vector<TensorSpec> Engine::weights() const { return state_->interface.weights; }
+
+Tensor Engine::readWeight(const std::string& name) const {
+  return inModel(state_->file, [&] {
+    session::weightNamed(state_->interface, name);
+    const NamedTensors set = state_->variants.snapshot().weights;
+    return (set.find(name) ? set.at(name) : importer::readWeights(state_->source.files()).at(name)->evaluate()).clone();
+  });
+}
+
+void Engine::setWeights(const NamedTensors& values) const {
+  inModel(state_->file, [&] {
+    if (state_->options.constantWeights)
+      fail("weights can be changed only if the engine is made without constant weights");
+    NamedTensors copies;
+    for (const auto& [name, tensor] : values) {
+      const TensorSpec& spec = session::weightNamed(state_->interface, name);
+      if (tensor.type() != spec.type || tensor.shape() != spec.shape) {
+        fail("the weight '{}' must be {}, but is given as {}", name, describe(spec.type, *spec.shape),
+             tensor.describe());
+      }
+      copies.set(name, tensor.clone());
+    }
+    state_->variants.setWeights(copies);
+  });
+}
+
+const CompileOptions& Engine::options() const { return state_->options; }
 
 std::vector<TensorSpec> Engine::inputs() const { return state_->interface.inputs; }
 
 std::vector<TensorSpec> Engine::outputs() const {
-  const std::shared_ptr<const runtime::Variant> variant = state_->variants.status().latest.variant;
+  const std::shared_ptr<const runtime::Variant> variant = state_->variants.snapshot().latest.variant;
   if (!variant && state_->options.outputs.empty()) return state_->interface.outputs;
   const std::vector<TensorSpec> known = tensors();
   std::vector<TensorSpec> specs;
@@ -116,7 +222,7 @@ std::vector<TensorSpec> Engine::outputs() const {
 }
 
 std::vector<TensorSpec> Engine::tensors() const {
-  if (const auto variant = state_->variants.status().latest.variant) return variant->executable().tensors;
+  if (const auto variant = state_->variants.snapshot().latest.variant) return variant->executable().tensors;
   std::vector<TensorSpec> declared = state_->interface.inputs;
   std::ranges::copy(state_->interface.outputs, std::back_inserter(declared));
   return declared;

@@ -12,16 +12,6 @@ namespace {
 
 constexpr int64_t kOpen = -1;
 
-const TensorSpec& inputNamed(const importer::Interface& interface, const std::string& name) {
-  for (const auto* specs : {&interface.inputs, &interface.optionalInputs}) {
-    if (const auto found = std::ranges::find(*specs, name, &TensorSpec::name); found != specs->end()) return *found;
-  }
-  std::vector<std::string> names;
-  for (const TensorSpec& input : interface.inputs) names.push_back("'" + input.name + "'");
-  fail("the model has no input named '{}'; it takes {}", name,
-       names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
-}
-
 bool allows(const TensorSpec& spec, const Shape& shape) {
   const auto fits = [](int64_t declared, int64_t size) { return size >= 0 && (declared == kOpen || declared == size); };
   return !spec.shape || std::ranges::equal(*spec.shape, shape, fits);
@@ -44,6 +34,16 @@ int64_t defaultSize(const Shape& declared, size_t axis) {
 
 }  // namespace
 
+const TensorSpec& inputNamed(const importer::Interface& interface, const std::string& name) {
+  for (const auto* specs : {&interface.inputs, &interface.optionalInputs}) {
+    if (const auto found = std::ranges::find(*specs, name, &TensorSpec::name); found != specs->end()) return *found;
+  }
+  std::vector<std::string> names;
+  for (const TensorSpec& input : interface.inputs) names.push_back("'" + input.name + "'");
+  fail("the model has no input named '{}'; it takes {}", name,
+       names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
+}
+
 void checkFeed(const importer::Interface& interface, const NamedTensors& feed) {
   for (const auto& [name, tensor] : feed) {
     const TensorSpec& spec = inputNamed(interface, name);
@@ -56,8 +56,25 @@ void checkFeed(const importer::Interface& interface, const NamedTensors& feed) {
   }
 }
 
+importer::Interface withFixedShapes(importer::Interface interface, const std::map<std::string, Shape>& shapes) {
+  completeShapes(interface, shapes);
+  for (auto* specs : {&interface.inputs, &interface.optionalInputs}) {
+    for (TensorSpec& spec : *specs) {
+      if (shapes.contains(spec.name)) spec.shape = shapes.at(spec.name);
+    }
+  }
+  return interface;
+}
+
+const TensorSpec& weightNamed(const importer::Interface& interface, const std::string& name) {
+  const auto found = std::ranges::find(interface.weights, name, &TensorSpec::name);
+  if (found == interface.weights.end()) fail("the model has no weight named '{}'", name);
+  return *found;
+}
+
 std::map<std::string, Shape> completeShapes(const importer::Interface& interface,
-                                            const std::map<std::string, Shape>& given) {
+                                            const std::map<std::string, Shape>& given,
+                                            const std::map<std::string, Shape>& examples) {
   for (const auto& [name, shape] : given) {
     const TensorSpec& spec = inputNamed(interface, name);
     if (!allows(spec, shape))
@@ -65,8 +82,9 @@ std::map<std::string, Shape> completeShapes(const importer::Interface& interface
     withPlace([&] { return fmt::format("the input '{}'", spec.name); }, [&size = shape] { elementCount(size); });
   }
   std::map<std::string, Shape> shapes = given;
+  shapes.insert(examples.begin(), examples.end());
   for (const TensorSpec& spec : interface.inputs) {
-    if (given.contains(spec.name) || !spec.shape) continue;
+    if (shapes.contains(spec.name) || !spec.shape) continue;
     Shape& shape = shapes[spec.name] = *spec.shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (shape[axis] == kOpen) shape[axis] = defaultSize(*spec.shape, axis);
@@ -76,7 +94,9 @@ std::map<std::string, Shape> completeShapes(const importer::Interface& interface
   for (const auto& [sizeName, bearers] : interface.namedSizes) {
     const auto known = std::ranges::find_if(bearers, [&](const auto& bearer) { return given.contains(bearer.first); });
     for (const auto& [input, axis] : bearers) {
-      if (known == bearers.end() || given.contains(input) || !shapes.contains(input)) continue;
+      if (known == bearers.end() || given.contains(input) || !shapes.contains(input) ||
+          inputNamed(interface, input).shape->at(axis) != kOpen)
+        continue;
       shapes.at(input).at(axis) = given.at(known->first).at(known->second);
     }
   }

@@ -8,8 +8,16 @@ namespace willow::session {
 /// Throws an error that names the first input that is missing, unknown, or of the wrong type or shape.
 void checkFeed(const importer::Interface& interface, const NamedTensors& feed);
 
-/// `given`, checked, with defaults for the other inputs. An input of unknown rank gets none.
+/// The interface as it is where `shapes` are the only ones that those inputs take.
+importer::Interface withFixedShapes(importer::Interface interface, const std::map<std::string, Shape>& shapes);
+
+/// These throw unless the model has one of that name.
+const TensorSpec& inputNamed(const importer::Interface& interface, const std::string& name);
+const TensorSpec& weightNamed(const importer::Interface& interface, const std::string& name);
+
+/// `given`, checked, with examples or else defaults for the other inputs. An input of unknown rank gets no default.
 std::map<std::string, Shape> completeShapes(const importer::Interface& interface,
-                                            const std::map<std::string, Shape>& given);
+                                            const std::map<std::string, Shape>& given,
+                                            const std::map<std::string, Shape>& examples = {});
 
 }  // namespace willow::session

@@ -35,7 +35,7 @@ void addPartition(Json& report, const runtime::Partition& partition, const runti
 }  // namespace
 
 std::string writeReport(const CompileOptions& options, const Variants& variants) {
-  const Variants::Status status = variants.status();
+  const Variants::Snapshot status = variants.snapshot();
   Json report{{"device", options.device},
               {"instruction_set", options.instructionSet},
               {"threads", options.threads},
@@ -44,7 +44,7 @@ std::string writeReport(const CompileOptions& options, const Variants& variants)
                         : status.cacheHit        ? "hit"
                                                  : "miss"},
               {"compiles", status.compiles},
-              {"variants", status.variants},
+              {"variants", status.variants.size()},
               {"compile_seconds", status.seconds},
               {"memory", memoryOf(status.latest)},
               {"partitions", Json::array()},

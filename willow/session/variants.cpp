@@ -1,27 +1,19 @@
 #include "willow/session/variants.hpp"
 
+#include <unistd.h>
+
 #include <chrono>
 
-#include "willow/session/devices.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/log.hpp"
 
 namespace willow::session {
 namespace {
 
+using runtime::KnownWeights;
 using runtime::Variant;
 
 constexpr size_t kMaxVariants = 16;
-/// Feeds of one shape can need different variants, by their values. The cache keeps this many for each shape.
-constexpr int64_t kEntriesForEachShape = 8;
-
-Hash keyOf(const importer::ModelFiles& files, const CompileOptions& options, const runtime::Targets& targets) {
-  Hash key = runtime::buildIdentity().then(targets.device->name()).then(options.precision).then(files.model.bytes);
-  for (const auto& [location, content] : files.external) key = key.then(location).then(content.bytes);
-  key = key.then(std::ssize(options.outputs));
-  for (const std::string& output : options.outputs) key = key.then(output);
-  return key;
-}
 
 void warnOfSplit(const runtime::Executable& executable, const runtime::Targets& targets) {
   for (const runtime::Partition& partition : executable.partitions) {
@@ -32,86 +24,146 @@ void warnOfSplit(const runtime::Executable& executable, const runtime::Targets& 
   }
 }
 
+KnownWeights weightsOf(const std::list<VariantPtr>& variants, bool withVariable) {
+  KnownWeights known;
+  for (const VariantPtr& variant : variants) {
+    const std::vector<runtime::WeightInfo> infos = describeWeights(variant->image());
+    for (size_t i = 0; i < infos.size(); ++i) {
+      if (withVariable || !infos[i].isVariable) known.emplace(infos[i].key, variant->image().weights[i]);
+    }
+  }
+  return known;
+}
+
+Selection atExamples(const VariantPtr& variant) {
+  const std::vector<int64_t> examples = examplesOf(variant->executable().symbols);
+  return {variant, {examples.begin(), examples.end()}};
+}
+
+std::optional<Selection> selectionOf(const VariantPtr& variant, const NamedTensors& feed, bool hasValues) {
+  const auto readsValue = [](const ir::Symbol& symbol) { return symbol.source == ir::Symbol::Source::InputElement; };
+  if (!hasValues && std::ranges::any_of(variant->executable().symbols, readsValue)) return std::nullopt;
+  std::optional<runtime::RunList<int64_t>> symbols = variant->accept(feed);
+  return symbols ? std::optional(Selection{variant, std::move(*symbols)}) : std::nullopt;
+}
+
 }  // namespace
 
-Variants::Variants(importer::ModelFiles files, const CompileOptions& options)
-    : files_(std::move(files)), outputs_(options.outputs), targets_(targetsFor(options)) {
-  if (options.cacheDir.empty()) return;
-  cache_.emplace(options.cacheDir);
-  modelKey_ = keyOf(files_, options, targets_);
+void Variants::restore(const std::vector<runtime::Image>& images, NamedTensors weights) {
+  state_.weights = std::move(weights);
+  for (const runtime::Image& image : images) state_.variants.push_back(std::make_shared<Variant>(image, targets()));
+  if (images.empty()) return;
+  warnOfSplit(state_.variants.front()->executable(), targets());
+  state_.latest = atExamples(state_.variants.front());
+  state_.cacheHit = true;
 }
 
-void Variants::prepare(const std::map<std::string, Shape>& shapes) { add(shapes, nullptr); }
-
-Selection Variants::select(const NamedTensors& feed) {
-  if (std::optional<Selection> found = findExisting(feed)) return std::move(*found);
-  const std::lock_guard lock(compiling_);
-  // Another caller may have made it while this one waited.
-  if (std::optional<Selection> found = findExisting(feed)) return std::move(*found);
-  std::map<std::string, Shape> shapes;
-  for (const auto& [name, tensor] : feed) shapes[name] = tensor.shape();
-  add(shapes, &feed);
-  if (std::optional<Selection> found = findExisting(feed)) return std::move(*found);
-  fail("the feed changed while the model was compiled for it");
-}
-
-std::optional<Selection> Variants::findExisting(const NamedTensors& feed) {
-  const std::lock_guard lock(mutex_);
-  for (auto variant = variants_.begin(); variant != variants_.end(); ++variant) {
-    if (std::optional<runtime::RunList<int64_t>> symbols = (*variant)->accept(feed)) {
-      variants_.splice(variants_.begin(), variants_, variant);
-      return status_.latest = {*variant, std::move(*symbols)};
+std::optional<Selection> Variants::findExisting(const NamedTensors& feed, bool hasValues) {
+  for (auto variant = state_.variants.begin(); variant != state_.variants.end(); ++variant) {
+    if (std::optional<Selection> selection = selectionOf(*variant, feed, hasValues)) {
+      state_.variants.splice(state_.variants.begin(), state_.variants, variant);
+      state_.latest = *selection;
+      return selection;
     }
   }
   return std::nullopt;
 }
 
-void Variants::add(const std::map<std::string, Shape>& shapes, const NamedTensors* feed) {
+Selection Variants::select(const NamedTensors& feed, bool mayCompile, bool hasValues) {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    if (std::optional<Selection> found = findExisting(feed, hasValues)) return std::move(*found);
+
+    Need need{{}, hasValues ? &feed : nullptr, mayCompile};
+    for (const auto& [name, tensor] : feed) need.shapes[name] = tensor.shape();
+    const Hash key = maker_.keyOf(need);
+    // A forked child has not inherited the thread that its parent was compiling on.
+    if (const auto other = making_.find(key); other != making_.end() && other->second.process == getpid()) {
+      const std::shared_future<void> done = other->second.done;
+      lock.unlock();
+      done.wait();
+      continue;
+    }
+    // Destroying the promise wakes those who wait, however this ends.
+    std::promise<void> promise;
+    making_[key] = {getpid(), promise.get_future().share()};
+    lock.unlock();
+    const std::shared_ptr<void> finish(nullptr, [&](void*) {
+      const std::lock_guard again(mutex_);
+      making_.erase(key);
+    });
+    if (std::optional<Selection> made = selectionOf(add(need), feed, hasValues)) return std::move(*made);
+    if (!hasValues) fail("the model's shapes depend on the values of its inputs, so warm it up with a run");
+    fail("the feed changed while the model was compiled for it");
+  }
+}
+
+VariantPtr Variants::add(const Need& need) {
   const auto start = std::chrono::steady_clock::now();
-  Hash shapeKey = modelKey_;
-  for (const auto& [name, shape] : shapes) shapeKey = shapeKey.then(name).then(describe(DataType::UNDEFINED, shape));
+  Snapshot seen = snapshot();
+  const auto [image, cacheHit] = maker_.make(need, weightsOf(seen.variants, seen.weights.size() == 0));
+  for (;; seen = snapshot()) {
+    KnownWeights known = seen.weights.size() == 0 ? KnownWeights() : weightsOf(seen.variants, true);
+    VariantPtr variant = loadWithWeights(image, seen.weights, seen.weights, known);
 
-  std::shared_ptr<const Variant> variant;
-  Hash key;
-  for (int64_t entry = 0; cache_ && !variant && entry < kEntriesForEachShape; ++entry) {
-    std::optional<runtime::Image> image = cache_->find(key = shapeKey.then(entry));
-    if (!image) break;
-    variant = std::make_shared<Variant>(std::move(*image), targets_);
-    if (feed && !variant->accept(*feed)) variant.reset();
+    std::unique_lock lock(mutex_);
+    if (state_.generation != seen.generation) continue;
+    ++state_.generation;
+    state_.variants.push_front(variant);
+    // `seen` keeps the one that is dropped alive, so that it is freed outside the lock.
+    if (state_.variants.size() > kMaxVariants) state_.variants.pop_back();
+    state_.latest = atExamples(variant);
+    state_.compiles += cacheHit ? 0 : 1;
+    state_.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    state_.cacheHit = cacheHit;
+    lock.unlock();
+    warnOfSplit(variant->executable(), targets());
+    return variant;
   }
-  const bool hit = variant != nullptr;
-  if (!hit) {
-    variant = std::make_shared<Variant>(compile({shapes, feed ? *feed : NamedTensors()}), targets_);
-    if (cache_) cache_->insert(key, variant->image());
-  }
-  warnOfSplit(variant->executable(), targets_);
-
-  const std::vector<int64_t> examples = examplesOf(variant->executable().symbols);
-  const std::lock_guard lock(mutex_);
-  variants_.push_front(variant);
-  if (variants_.size() > kMaxVariants) variants_.pop_back();
-  status_ = {{variant, {examples.begin(), examples.end()}},
-             variants_.size(),
-             status_.compiles + (hit ? 0 : 1),
-             status_.seconds + std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
-             hit};
 }
 
-runtime::Image Variants::compile(const importer::Examples& examples) const {
-  importer::Imported imported = importer::import(files_, examples, outputs_);
-  runtime::Executable executable = runtime::compile(std::move(imported.graph), targets_);
-  executable.tensors = std::move(imported.tensors);
+VariantPtr Variants::loadWithWeights(runtime::Image image, const NamedTensors& changed, const NamedTensors& all,
+                                     KnownWeights& known) const {
+  std::set<std::string> names;
+  for (const NamedTensor& weight : changed) names.insert(weight.name);
+  std::map<std::string, ir::RecipePtr> originals;
+  const auto valueOf = [&](const std::string& name) {
+    if (const Tensor* set = all.find(name)) return *set;
+    if (originals.empty()) originals = importer::readWeights(source_.files());
+    return originals.at(name)->evaluate();
+  };
+  if (!names.empty()) image = withNewVariables(std::move(image), names, valueOf, *targets().device, known);
 
-  runtime::KnownWeights known;
-  std::unique_lock lock(mutex_);
-  for (const auto& variant : variants_) known.merge(weightsOf(variant->image()));
-  lock.unlock();
-  return store(executable, known);
+  auto variant = std::make_shared<const Variant>(std::move(image), targets());
+  for (const std::string& name : variant->executable().pinnedVariables) {
+    if (names.contains(name)) fail("the weight '{}' decides a shape or an attribute, so it cannot be changed", name);
+  }
+  return variant;
 }
 
-Variants::Status Variants::status() const {
+void Variants::setWeights(const NamedTensors& values) {
+  while (true) {
+    const Snapshot seen = snapshot();
+    NamedTensors all = seen.weights;
+    for (const auto& [name, tensor] : values) all.set(name, tensor);
+    KnownWeights fresh;
+    std::list<VariantPtr> variants;
+    for (const VariantPtr& old : seen.variants) variants.push_back(loadWithWeights(old->image(), values, all, fresh));
+
+    const std::lock_guard lock(mutex_);
+    if (state_.generation != seen.generation) continue;
+    ++state_.generation;
+    state_.weights = std::move(all);
+    state_.variants = std::move(variants);
+    // The latest is always the first.
+    if (seen.latest.variant) state_.latest = {state_.variants.front(), seen.latest.symbols};
+    return;
+  }
+}
+
+Variants::Snapshot Variants::snapshot() const {
   const std::lock_guard lock(mutex_);
-  return status_;
+  return state_;
 }
 
 }  // namespace willow::session

@@ -1,65 +1,81 @@
-// An engine's executables: one for each set of guards that its feeds have needed, compiled or read from the cache.
+// An engine's executables: one for each set of guards that its feeds have needed, all with its current weights.
 #pragma once
 
+#include <future>
 #include <list>
-#include <mutex>
 
-#include "willow/onnx/import/importer.hpp"
-#include "willow/runtime/engine_cache.hpp"
-#include "willow/runtime/variant.hpp"
+#include "willow/session/variant_maker.hpp"
+#include "willow/support/fork_safe_mutex.hpp"
 
 namespace willow::session {
 
+using VariantPtr = std::shared_ptr<const runtime::Variant>;
+
 /// A variant, and the values of its symbols for one feed.
 struct Selection {
-  std::shared_ptr<const runtime::Variant> variant;
+  VariantPtr variant;
   runtime::RunList<int64_t> symbols;
 
   runtime::SymbolValues values() const { return {symbols.data(), symbols.size()}; }
 };
 
+/// Variants are immutable, and all slow work happens outside the lock, so a caller waits only for a variant that it
+/// needs itself.
 class Variants {
  public:
-  struct Status {
+  struct Snapshot {
+    /// The most recently used first.
+    std::list<VariantPtr> variants;
+    /// The weights that have been set.
+    NamedTensors weights;
+    /// Changes when a variant is added or a weight is set.
+    int64_t generation = 0;
+
     /// For the latest feed or, before any, for the examples. It has no variant if none has been made yet.
     Selection latest;
-    size_t variants = 0;
     int64_t compiles = 0;
     /// Spent compiling and reading the cache.
     double seconds = 0;
-    /// Whether the newest variant came from the cache.
+    /// Whether the newest variant was made without compiling.
     bool cacheHit = false;
   };
 
-  /// Takes resolved options.
-  Variants(importer::ModelFiles files, const CompileOptions& options);
+  /// As VariantMaker's.
+  Variants(const ModelSource& source, const CompileOptions& options, const runtime::EngineCache* cache)
+      : source_(source), maker_(source, options, cache) {}
 
+  /// Starts from what an exported file holds. The images have those weights already.
+  void restore(const std::vector<runtime::Image>& images, NamedTensors weights);
   /// Makes the variant for those input shapes.
-  void prepare(const std::map<std::string, Shape>& shapes);
-  /// Makes a variant if none takes the feed, which must agree with the model's inputs. Meanwhile, other feeds run.
-  Selection select(const NamedTensors& feed);
+  void prepare(const std::map<std::string, Shape>& shapes) { add({shapes}); }
+  /// Makes a variant if none takes the feed, which must agree with the model's inputs. Without `hasValues`, only its
+  /// shapes are read.
+  Selection select(const NamedTensors& feed, bool mayCompile, bool hasValues = true);
 
-  Status status() const;
-  const runtime::Targets& targets() const { return targets_; }
+  /// Takes tensors of the right names, types and shapes, which nothing else may change.
+  void setWeights(const NamedTensors& values);
+
+  Snapshot snapshot() const;
+  const runtime::Targets& targets() const { return maker_.targets(); }
 
  private:
-  std::optional<Selection> findExisting(const NamedTensors& feed);
-  /// `feed` is null where only the shapes are known.
-  void add(const std::map<std::string, Shape>& shapes, const NamedTensors* feed);
-  runtime::Image compile(const importer::Examples& examples) const;
+  struct Making {
+    pid_t process;
+    std::shared_future<void> done;
+  };
 
-  importer::ModelFiles files_;
-  std::vector<std::string> outputs_;
-  runtime::Targets targets_;
-  std::optional<runtime::EngineCache> cache_;
-  /// Covers all that the variants have in common.
-  Hash modelKey_;
+  /// The lock is held.
+  std::optional<Selection> findExisting(const NamedTensors& feed, bool hasValues);
+  VariantPtr add(const Need& need);
+  VariantPtr loadWithWeights(runtime::Image image, const NamedTensors& changed, const NamedTensors& all,
+                             runtime::KnownWeights& known) const;
 
-  std::mutex compiling_;
-  mutable std::mutex mutex_;
-  /// The most recently used first.
-  std::list<std::shared_ptr<const runtime::Variant>> variants_;
-  Status status_;
+  const ModelSource& source_;
+  VariantMaker maker_;
+
+  std::mutex& mutex_ = forkSafeMutex();
+  Snapshot state_;
+  std::map<Hash, Making> making_;
 };
 
 }  // namespace willow::session

@@ -1,41 +1,38 @@
 #include "willow/support/files.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdio>
+#include <algorithm>
+#include <ctime>
 #include <random>
 
 #include "willow/support/fail.hpp"
 #include "willow/support/memory.hpp"
+#include "willow/support/thread_pool.hpp"
 
 namespace willow {
 namespace {
 
 namespace fs = std::filesystem;
 
-struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-using File = std::unique_ptr<std::FILE, CloseFile>;
+/// Threads share out a read in huge pages, so that each clears those that it fills.
+constexpr int64_t kReadChunkBytes = 2 << 20;
 
 [[noreturn]] void failOn(const fs::path& path, std::string_view action, int code = errno) {
   fail("{}: cannot {} the file: {}", path.string(), action, std::generic_category().message(code));
 }
 
-struct OpenedFile {
-  File file;
-  size_t size;
-};
-
-OpenedFile openToRead(const fs::path& path) {
-  File file(std::fopen(path.c_str(), "rbe"));
-  struct stat status{};
-  if (!file || fstat(fileno(file.get()), &status) != 0) failOn(path, "open");
-  if (!S_ISREG(status.st_mode)) fail("{}: this is not a regular file", path.string());
-  return {std::move(file), static_cast<size_t>(status.st_size)};
+bool writeAll(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    bytes.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+  return true;
 }
 
 }  // namespace
@@ -45,36 +42,76 @@ SharedBytes SharedBytes::of(std::string bytes) {
   return {*owner, owner};
 }
 
-SharedBytes readFile(const fs::path& path) {
-  const auto [file, size] = openToRead(path);
-  std::shared_ptr<std::byte> block = allocatePages(static_cast<int64_t>(size));
-  const size_t read = std::fread(block.get(), 1, size, file.get());
-  if (std::ferror(file.get())) failOn(path, "read");
-  return {{reinterpret_cast<const char*>(block.get()), read}, block};
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
 }
 
-SharedBytes mapFile(const fs::path& path) {
-  const OpenedFile opened = openToRead(path);
-  const size_t size = opened.size;
-  if (size == 0) return {};
-  void* start = mmap(nullptr, size, PROT_READ, MAP_SHARED, fileno(opened.file.get()), 0);
-  if (start == MAP_FAILED) failOn(path, "map");
-  return {{static_cast<const char*>(start), size},
-          std::shared_ptr<void>(start, [size](void* block) { munmap(block, size); })};
+// Without O_NONBLOCK, opening a pipe would wait for a writer.
+InputFile::InputFile(fs::path path)
+    : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  struct stat status{};
+  if (descriptor_.get() < 0 || fstat(descriptor_.get(), &status) != 0) failOn(path_, "open");
+  if (!S_ISREG(status.st_mode)) fail("{}: this is not a regular file", path_.string());
+  size_ = status.st_size;
 }
 
-void writeFileAtomically(const fs::path& path, std::span<const std::string_view> parts) {
-  const std::string temporary = fmt::format("{}.{:08x}.partial", path.string(), std::random_device()());
-  File file(std::fopen(temporary.c_str(), "wbxe"));
-  if (!file) failOn(path, "create");
-  bool written = true;
-  for (const std::string_view part : parts) {
-    written = written && (part.empty() || std::fwrite(part.data(), part.size(), 1, file.get()) == 1);
+void InputFile::read(int64_t offset, std::span<char> into) const {
+  while (!into.empty()) {
+    const ssize_t count = pread(descriptor_.get(), into.data(), into.size(), offset);
+    if (count == 0) fail("{}: the file ends early", path_.string());
+    if (count < 0 && errno != EINTR) failOn(path_, "read");
+    into = into.subspan(std::max<ssize_t>(count, 0));
+    offset += std::max<ssize_t>(count, 0);
   }
-  if (written && std::fclose(file.release()) == 0 && std::rename(temporary.c_str(), path.c_str()) == 0) return;
+}
+
+SharedBytes InputFile::read(int64_t offset, int64_t size, int threads) const {
+  const std::shared_ptr<std::byte> block = allocatePages(size);
+  const std::span copy(reinterpret_cast<char*>(block.get()), size);
+  Team(threads).run(ceilDiv(size, kReadChunkBytes), [&](int64_t chunk, int) {
+    const int64_t start = chunk * kReadChunkBytes;
+    read(offset + start, copy.subspan(start, std::min(kReadChunkBytes, size - start)));
+  });
+  return {{copy.data(), copy.size()}, block};
+}
+
+SharedBytes InputFile::map() const {
+  if (size_ == 0) return {};
+  void* start = mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor_.get(), 0);
+  if (start == MAP_FAILED) failOn(path_, "map");
+  return {{static_cast<const char*>(start), static_cast<size_t>(size_)},
+          std::shared_ptr<void>(start, [size = size_](void* block) { munmap(block, size); })};
+}
+
+SharedBytes readFile(const fs::path& path, int threads) {
+  const InputFile file(path);
+  return file.read(0, file.size(), threads);
+}
+
+void releasePages(std::string_view mapped) {
+  const uintptr_t lead = reinterpret_cast<uintptr_t>(mapped.data()) % getpagesize();
+  madvise(const_cast<char*>(mapped.data()) - lead, lead + mapped.size(), MADV_DONTNEED);
+}
+
+void writeFileAtomically(const fs::path& path, std::span<const std::string_view> parts, WriteMode mode) {
+  const std::string temporary = fmt::format("{}.{:08x}.partial", path.string(), std::random_device()());
+  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode.readOnly ? 0444 : 0666));
+  if (file.get() < 0) failOn(path, "create");
+  flock(file.get(), LOCK_EX);
+  const bool written = std::ranges::all_of(parts, [&](std::string_view part) { return writeAll(file.get(), part); });
+  if (written && (!mode.durable || fsync(file.get()) == 0) && rename(temporary.c_str(), path.c_str()) == 0) return;
   const int cause = errno;
   unlink(temporary.c_str());
   failOn(path, "write", cause);
+}
+
+void removeIfAbandoned(const fs::path& partial) {
+  // A writer takes its lock before it writes, so an empty file may be one that is only starting.
+  const Descriptor file(open(partial.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status{};
+  if (file.get() < 0 || fstat(file.get(), &status) != 0) return;
+  const bool isStarting = status.st_size == 0 && time(nullptr) - status.st_mtime < 60;
+  if (!isStarting && flock(file.get(), LOCK_SH | LOCK_NB) == 0) unlink(partial.c_str());
 }
 
 }  // namespace willow

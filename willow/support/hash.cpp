@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 #include <xxhash.h>
+#if __has_include(<xxh_x86dispatch.h>) && defined(__x86_64__)
+// Makes XXH3 use the widest vectors that the processor has.
+#include <xxh_x86dispatch.h>
+#endif
 
 #include <array>
 

@@ -83,12 +83,19 @@ class Pool {
     return *pool;
   }
 
-  /// The first `count` seats, or as many as the system has threads for.
-  std::span<Team::Seat* const> seats(int count) {
-    count = std::min(count, kMaxWorkers);
+  /// All the seats: enough for every team to have its share, if the system has the threads.
+  std::span<Team::Seat* const> seatsFor(int threads) {
+    const int count = std::min(std::max(threads - 1, (shareFor(threads) - 1) * teams.load()), kMaxWorkers);
     if (size_ < count) grow(count);
-    return {seats_.data(), static_cast<size_t>(std::min<int>(count, size_))};
+    return {seats_.data(), static_cast<size_t>(size_.load())};
   }
+
+  /// How many threads a team that wants that many should have now.
+  int shareFor(int threads) const {
+    return std::clamp(std::max(threads, cores_) / std::max(teams.load(std::memory_order_relaxed), 1), 1, threads);
+  }
+
+  std::atomic<int> teams{0};
 
  private:
   void grow(int count) {
@@ -109,6 +116,7 @@ class Pool {
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   }
 
+  int cores_ = availableCores();
   std::mutex mutex_;
   std::atomic<int> size_{0};
   std::array<Team::Seat*, kMaxWorkers> seats_{};
@@ -132,9 +140,19 @@ int64_t Team::Share::takeLast() {
   return -1;
 }
 
-Team::Team(int threads) : shares_{&ownShare_} {
-  for (Seat* seat : Pool::get().seats(threads - 1)) {
-    if (seat->taken.test_and_set()) continue;
+Team::Team(int threads) : threads_(threads), shares_{&ownShare_} { ++Pool::get().teams; }
+
+Team::~Team() {
+  for (Seat* seat : seats_) seat->taken.clear();
+  --Pool::get().teams;
+}
+
+void Team::rebalance() {
+  const size_t wanted = Pool::get().shareFor(threads_);
+  for (; shares_.size() > wanted; seats_.pop_back(), shares_.pop_back()) seats_.back()->taken.clear();
+  if (shares_.size() == wanted) return;
+  for (Seat* seat : Pool::get().seatsFor(threads_)) {
+    if (shares_.size() == wanted || seat->taken.test() || seat->taken.test_and_set()) continue;
     seat->team = this;
     seat->member = static_cast<int>(shares_.size());
     seats_.push_back(seat);
@@ -142,11 +160,8 @@ Team::Team(int threads) : shares_{&ownShare_} {
   }
 }
 
-Team::~Team() {
-  for (Seat* seat : seats_) seat->taken.clear();
-}
-
 void Team::runJob(int64_t tasks) {
+  if (tasks > 1) rebalance();
   const int members = static_cast<int>(std::min<int64_t>(tasks, std::ssize(shares_)));
   if (members <= 1) {
     for (int64_t task = 0; task < tasks; ++task) job_.invoke(job_.body.data(), task, 0);

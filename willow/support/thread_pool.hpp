@@ -13,7 +13,8 @@ namespace willow {
 /// The cores that this process may use: those of its affinity mask, or fewer if its cgroup has a quota.
 int availableCores();
 
-/// The calling thread, and such workers as no other team holds. Forming a team and running it allocate nothing once
+/// The calling thread, and some workers. Teams that run at once share the cores equally, so that together they use no
+/// more threads than there are cores, or callers. Forming a team and running it allocate nothing once
 /// the workers exist. Idle workers spin briefly and then sleep, and a forked child starts its own.
 class Team {
  public:
@@ -48,6 +49,8 @@ class Team {
   };
 
   void runJob(int64_t tasks);
+  /// Takes or gives back workers until the team has its share.
+  void rebalance();
   /// Does the claimed task `first`, and then every task that can still be claimed.
   void work(int member, int64_t first);
 
@@ -62,6 +65,7 @@ class Team {
     int64_t takeLast();
   };
 
+  int threads_;
   SmallVector<Seat*, 64> seats_;
   SmallVector<Share*, 64> shares_;
   std::exception_ptr failure_;

@@ -11,15 +11,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Judged by its text alone, so that a link may lead elsewhere, as in Hugging Face's cache.
-fs::path withinFolder(std::string_view location) {
-  fs::path path = fs::path(location).lexically_normal();
-  if (path.empty() || path.is_absolute() || *path.begin() == ".." || location.find('\0') != std::string_view::npos) {
-    fail("the external data '{}' does not lie in the model's folder", location);
-  }
-  return path;
-}
-
 std::set<std::string_view> initializerNames(const SourceGraph& graph) {
   std::set<std::string_view> names;
   for (const StoredTensor& initializer : graph.initializers) names.insert(initializer.name());
@@ -39,13 +30,13 @@ class InputMaker {
  public:
   explicit InputMaker(ir::Graph& graph) : graph_(graph) {}
 
-  Value* add(const Declaration& input, const Shape& example) {
+  Value* add(const Declaration& input, const Shape& example, bool fixed) {
     if (input.type == DataType::UNDEFINED) unsupported("an input that is not a tensor");
     const std::vector<DeclaredSize> sizes = input.shape.value_or(std::vector<DeclaredSize>(example.size()));
     if (sizes.size() != example.size()) fail("it has {} axes, but its example has {}", sizes.size(), example.size());
     ir::Type type{supportedType(input.type), {}};
     for (int64_t axis = 0; axis < std::ssize(sizes); ++axis)
-      type.shape.push_back(dimFor(sizes[axis], axis, example[axis]));
+      type.shape.push_back(fixed ? example[axis] : dimFor(sizes[axis], axis, example[axis]));
     ++position_;
     return graph_.addInput(std::string(input.name), std::move(type));
   }
@@ -73,7 +64,7 @@ void addInputs(Scope& scope, ir::Graph& graph, const SourceGraph& source, const 
     withPlace([&] { return fmt::format("input '{}'", input.name); },
               [&] {
                 if (example == examples.shapes.end()) fail("there is no example of its shape");
-                scope.bind(input.name, maker.add(input, example->second));
+                scope.bind(input.name, maker.add(input, example->second, examples.fixed.contains(example->first)));
               });
   }
 }
@@ -163,18 +154,25 @@ void eraseDeadNodes(ir::Graph& graph) {
 
 }  // namespace
 
-ModelFiles withExternalData(SharedBytes model, const std::optional<fs::path>& folder) {
-  ModelFiles files{std::move(model), {}};
-  for (const std::string_view location : parseModel(files.model).locations) {
-    if (files.external.contains(std::string(location))) continue;
-    if (!folder) fail("the model keeps data in the file '{}', so it must be given by its path", location);
-    files.external.emplace(location, readFile(*folder / withinFolder(location)));
+fs::path externalPath(const fs::path& folder, std::string_view location) {
+  // Judged by its text alone, so that a link may lead elsewhere, as in Hugging Face's cache.
+  const fs::path path = fs::path(location).lexically_normal();
+  if (path.empty() || path.is_absolute() || *path.begin() == ".." || location.find('\0') != std::string_view::npos) {
+    fail("the external data '{}' does not lie in the model's folder", location);
   }
-  return files;
+  return folder / path;
 }
 
-Interface readInterface(const ModelFiles& files) {
-  const SourceModel model = parseModel(files.model);
+std::map<std::string, ir::RecipePtr> readWeights(const ModelFiles& files) {
+  std::map<std::string, ir::RecipePtr> weights;
+  for (const StoredTensor& initializer : parseModel(files.model).graph.initializers) {
+    weights.emplace(initializer.name(), initializer.recipe(files.external));
+  }
+  return weights;
+}
+
+Interface readInterface(const SharedBytes& bytes) {
+  const SourceModel model = parseModel(bytes);
   const std::set<std::string_view> optional = initializerNames(model.graph);
   Interface interface;
   for (const Declaration& input : model.graph.inputs) {
@@ -185,10 +183,14 @@ Interface readInterface(const ModelFiles& files) {
     }
   }
   for (const Declaration& output : model.graph.outputs) interface.outputs.push_back(specOf(output));
+  for (const StoredTensor& initializer : model.graph.initializers) interface.weights.push_back(initializer.spec());
+  const std::set locations(model.locations.begin(), model.locations.end());
+  interface.externalFiles.assign(locations.begin(), locations.end());
   return interface;
 }
 
-Imported import(const ModelFiles& files, const Examples& examples, const std::vector<std::string>& outputs) {
+Imported import(const ModelFiles& files, const Examples& examples, const std::vector<std::string>& outputs,
+                bool variableWeights) {
   const SourceModel model = parseModel(files.model);
   const SourceGraph& source = model.graph;
   const Environment environment{model.opsets, {}};
@@ -206,6 +208,7 @@ Imported import(const ModelFiles& files, const Examples& examples, const std::ve
   if (outputs.empty()) needed = order;
 
   Scope scope(state, graph, source, environment);
+  if (variableWeights) scope.makeVariables(imported.variables);
   addInputs(scope, graph, source, examples);
   for (const SourceNode* node : needed) scope.import(*node);
   for (const std::string_view name : outputNames(source, outputs))

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,9 +22,8 @@ struct ModelFiles {
   std::map<std::string, SharedBytes> external;
 };
 
-/// Adds copies of a model's external data files, which must lie in `folder`; without a folder, having any is an error.
-/// It stays away from ONNX's schemas and does not copy the weights inside the model, so a cache hit can afford it.
-ModelFiles withExternalData(SharedBytes model, const std::optional<std::filesystem::path>& folder);
+/// Where an external data file is. Throws unless it lies in the model's folder.
+std::filesystem::path externalPath(const std::filesystem::path& folder, std::string_view location);
 
 /// What a model says of itself, before any node is looked at.
 struct Interface {
@@ -32,12 +32,19 @@ struct Interface {
   std::vector<TensorSpec> optionalInputs;
   /// As declared, so only hints.
   std::vector<TensorSpec> outputs;
+  /// The initializers of the main graph.
+  std::vector<TensorSpec> weights;
+  /// The locations of its external data, in order, each once.
+  std::vector<std::string> externalFiles;
   /// For each name that the inputs give to an open size, the inputs and axes that bear it. They need not be equal.
   std::map<std::string, std::vector<std::pair<std::string, size_t>>> namedSizes;
 };
 
-/// As cheap as `withExternalData`. Throws if the bytes are not an ONNX model.
-Interface readInterface(const ModelFiles& files);
+/// Stays away from ONNX's schemas, and copies no weights. Throws if the bytes are not an ONNX model.
+Interface readInterface(const SharedBytes& model);
+
+/// The initializers of the main graph, by name. Nothing is decoded until it is evaluated.
+std::map<std::string, ir::RecipePtr> readWeights(const ModelFiles& files);
 
 /// The feed that a graph is imported for. Sizes that the model leaves open become symbols with these examples.
 struct Examples {
@@ -45,6 +52,8 @@ struct Examples {
   std::map<std::string, Shape> shapes;
   /// The values of inputs, where a real feed is at hand. They are read only where a shape or an attribute needs them.
   NamedTensors values;
+  /// The inputs whose example shapes are their only ones.
+  std::set<std::string> fixed;
 };
 
 /// The graph depends on an input's values, and `Examples::values` lacks them.
@@ -64,10 +73,13 @@ struct Imported {
   ir::Graph graph;
   /// Every tensor of the model's main graph.
   std::vector<TensorSpec> tensors;
+  /// The recipes of the variable weights, also of those that only decided a shape.
+  std::vector<ir::RecipePtr> variables;
 };
 
 /// `outputs` names any tensors of the main graph; empty means the model's outputs. An error names the node, its op and
 /// opset, and the cause. All unsupported ops are listed in one error, before any other is looked for.
-Imported import(const ModelFiles& files, const Examples& examples, const std::vector<std::string>& outputs);
+Imported import(const ModelFiles& files, const Examples& examples, const std::vector<std::string>& outputs,
+                bool variableWeights = false);
 
 }  // namespace willow::importer

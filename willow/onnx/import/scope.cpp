@@ -54,6 +54,8 @@ Value* Scope::valueOf(std::string_view name) {
                            [&] {
                              ir::RecipePtr recipe = initializer->second->recipe(state_.files);
                              supportedType(recipe->type());
+                             if (variables_)
+                               recipe = variables_->emplace_back(ir::Recipe::variable(std::string(name), recipe));
                              return ir::Editor(target_).constant(std::move(recipe));
                            });
   value->name = name;

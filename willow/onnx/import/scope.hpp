@@ -21,6 +21,8 @@ struct ImportState {
 class Scope {
  public:
   Scope(ImportState& state, ir::Graph& target, const SourceGraph& source, Environment environment);
+  /// From now on its initializers are variables, whose recipes are added to the list.
+  void makeVariables(std::vector<ir::RecipePtr>& list) { variables_ = &list; }
 
   /// Gives a tensor its value, in place of any initializer. Null stands for an input that a call leaves out.
   void bind(std::string_view name, Value* value) { values_[name] = value; }
@@ -50,6 +52,7 @@ class Scope {
                       const ir::Origin& origin);
 
   ImportState& state_;
+  std::vector<ir::RecipePtr>* variables_ = nullptr;
   ir::Graph& target_;
   const SourceGraph& source_;
   Environment environment_;

@@ -86,6 +86,12 @@ std::vector<std::string_view> StoredTensor::locations() const {
   return locations;
 }
 
+TensorSpec StoredTensor::spec() const {
+  const int64_t type = parts_.empty() ? type_ : parts_.front().type_;
+  const bool isDefined = type > 0 && type <= static_cast<int64_t>(DataType::INT2);
+  return {std::string(name_), isDefined ? dataTypeFromOnnx(type) : DataType::UNDEFINED, shape_};
+}
+
 ir::RecipePtr StoredTensor::recipe(const ExternalFiles& files) const {
   const Hash key = scope_.then(name_);
   if (!parts_.empty()) return ir::Recipe::weight(scatter(files), key);
@@ -95,8 +101,7 @@ ir::RecipePtr StoredTensor::recipe(const ExternalFiles& files) const {
   if (reinterpret_cast<uintptr_t>(data.bytes.data()) % widthOf(type) == 0) {
     return ir::Recipe::weight(Tensor::borrow(type, shape_, data.bytes.data(), data.owner), key);
   }
-  return ir::Recipe::derived(type, shape_, key, {},
-                             [type, shape = shape_, data](auto) { return copyOf(type, shape, data); });
+  return ir::Recipe::lazy(type, shape_, key, [type, shape = shape_, data] { return copyOf(type, shape, data); });
 }
 
 Tensor StoredTensor::decode(const ExternalFiles& files) const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "willow/engine.hpp"
 #include "willow/ir/recipe.hpp"
 #include "willow/support/files.hpp"
 
@@ -22,6 +23,8 @@ class StoredTensor {
   static StoredTensor sparse(const SharedBytes& message, const Hash& scope);
 
   std::string_view name() const { return name_; }
+  /// An element type that ONNX does not define is left undefined.
+  TensorSpec spec() const;
   /// The external files that hold its elements.
   std::vector<std::string_view> locations() const;
 

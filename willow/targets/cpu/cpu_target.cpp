@@ -4,6 +4,7 @@
 #include "willow/ir/verifier.hpp"
 #include "willow/passes/passes.hpp"
 #include "willow/passes/rewriter.hpp"
+#include "willow/reference/evaluate.hpp"
 #include "willow/runtime/executor.hpp"
 #include "willow/support/log.hpp"
 #include "willow/support/memory.hpp"
@@ -17,8 +18,11 @@ namespace {
 
 class CpuTarget final : public runtime::Target {
  public:
-  CpuTarget(kernels::Isa isa, int threads)
-      : isa_(isa), threads_(threads), kernels_([isa](std::string_view name, const runtime::KernelRequest& request) {
+  CpuTarget(kernels::Isa isa, int threads, std::vector<std::string> disabled)
+      : isa_(isa),
+        threads_(threads),
+        disabled_(std::move(disabled)),
+        kernels_([isa](std::string_view name, const runtime::KernelRequest& request) {
           return makeKernel(name, {request, isa});
         }) {}
 
@@ -35,13 +39,16 @@ class CpuTarget final : public runtime::Target {
     passes::applyPatterns(graph,
                           {[this](passes::Rewriter& rewriter, ir::Node& node) { return foldPacking(rewriter, node); }});
     passes::eliminateCommonSubexpressions(graph);
-    fuseElementwise(graph);
+    lowerElementwise(graph, isEnabled(kFuseElementwise));
     passes::foldConstants(graph);
     passes::eliminateDeadCode(graph);
     verify(graph);
     if (logs(LogLevel::Debug)) writeLog(LogLevel::Debug, "lowered for the CPU: " + toString(graph));
 
     runtime::Program program = assignLayouts(graph);
+    if (!isEnabled(kUpdateInPlace)) {
+      for (runtime::Step& step : program.steps) step.mayOverwrite.clear();
+    }
     scheduleAndPlan(program, kernels_, graph.symbols());
     return program;
   }
@@ -50,35 +57,45 @@ class CpuTarget final : public runtime::Target {
     return std::make_unique<runtime::Executor>(program, kernels_, threads_);
   }
 
- private:
   /// Constant weights are packed by the same kernel as those that are fed, but once, as the last step of their recipe.
-  bool foldPacking(passes::Rewriter& rewriter, const ir::Node& node) const {
-    if (!(node.is(op::PackFilters) || node.is(op::PackMatrix)) || !node.input(0)->recipe()) return false;
-    const Shape shape = ir::examples(node.output()->shape());
-    const auto pack = [kernel = node.op().name, attributes = node.attributes(), shape, factory = kernels_,
-                       threads = threads_](std::span<const Tensor> weights) {
-      Tensor packed(DataType::FLOAT, shape);
+  ir::Recipe::Step recipeStep(const ir::Derivation& derivation, DataType type, const Shape& shape) const override {
+    if (derivation.kernel != op::PackFilters.name && derivation.kernel != op::PackMatrix.name) {
+      return reference::recipeStep(derivation, type, shape);
+    }
+    return [=, factory = kernels_, threads = threads_](std::span<const Tensor> weights) {
+      Tensor packed(type, shape);
       if (packed.size() == 0) return packed;
-      const runtime::Kernel packer = factory(kernel, {attributes, {View::of(weights[0])}, {View::of(packed)}, threads});
+      const runtime::Kernel packer =
+          factory(derivation.kernel, {*derivation.attributes, {View::of(weights[0])}, {View::of(packed)}, threads});
       void *const input = weights[0].data(), *const output = packed.data();
       Team team(threads);
       packer.run(team, {&input, 1}, {&output, 1}, allocate(packer.workspaceBytes(threads)).get());
       return packed;
     };
-    const Hash key = node.attributes().hash().then(node.op().name).then(name());
+  }
+
+ private:
+  bool isEnabled(std::string_view rewrite) const { return std::ranges::count(disabled_, rewrite) == 0; }
+
+  bool foldPacking(passes::Rewriter& rewriter, const ir::Node& node) const {
+    if (!(node.is(op::PackFilters) || node.is(op::PackMatrix)) || !node.input(0)->recipe()) return false;
+    const Shape shape = ir::examples(node.output()->shape());
+    const ir::Derivation derivation{std::string(node.op().name), std::make_shared<ir::Attributes>(node.attributes())};
     return rewriter.replace(
-        rewriter.constant(ir::Recipe::derived(DataType::FLOAT, shape, key, {node.input(0)->recipe()}, pack)));
+        rewriter.constant(ir::Recipe::derived(DataType::FLOAT, shape, derivation, {node.input(0)->recipe()},
+                                              recipeStep(derivation, DataType::FLOAT, shape))));
   }
 
   kernels::Isa isa_;
   int threads_;
+  std::vector<std::string> disabled_;
   runtime::KernelFactory kernels_;
 };
 
 }  // namespace
 
-std::shared_ptr<const runtime::Target> makeTarget(kernels::Isa isa, int threads) {
-  return std::make_shared<CpuTarget>(isa, threads);
+std::shared_ptr<const runtime::Target> makeTarget(kernels::Isa isa, int threads, std::vector<std::string> disabled) {
+  return std::make_shared<CpuTarget>(isa, threads, std::move(disabled));
 }
 
 }  // namespace willow::cpu

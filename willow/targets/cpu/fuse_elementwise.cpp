@@ -196,7 +196,11 @@ bool fuseChain(Rewriter& rewriter, Node& map) {
 
 }  // namespace
 
-void fuseElementwise(ir::Graph& graph) {
+void lowerElementwise(ir::Graph& graph, bool fuse) {
+  if (!fuse) {
+    passes::applyPatterns(graph, {startChain});
+    return;
+  }
   passes::applyPatterns(graph, {fuseAddition, fuseClamp});
   passes::applyPatterns(graph, {startChain, joinChains});
   passes::applyPatterns(graph, {fuseChain});

@@ -15,8 +15,8 @@ void decompose(ir::Graph& graph);
 /// Chooses each convolution's and product's algorithm, packs its weights, and gives it its prologue.
 void selectAlgorithms(ir::Graph& graph, kernels::Isa isa);
 
-/// Gathers elementwise ops into epilogues, and the rest into chains.
-void fuseElementwise(ir::Graph& graph);
+/// Turns elementwise ops into chains. With `fuse`, it joins those, and gathers what it can into epilogues.
+void lowerElementwise(ir::Graph& graph, bool fuse);
 
 /// Turns the Pads that no convolution took into Concats, whose parts are written in place.
 void padByConcatenation(ir::Graph& graph);

@@ -1,0 +1,75 @@
+#include "willow/session/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "willow/support/fail.hpp"
+
+namespace willow {
+
+using Json = nlohmann::json;
+
+void to_json(Json& json, const TensorSpec& spec) {
+  json = Json::array({spec.name, spec.type, spec.shape ? Json(*spec.shape) : Json()});
+}
+
+void from_json(const Json& json, TensorSpec& spec) {
+  spec = {json.at(0), json.at(1), json.at(2).is_null() ? std::nullopt : std::optional(json.at(2).get<Shape>())};
+}
+
+namespace importer {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Interface, inputs, optionalInputs, outputs, weights, externalFiles, namedSizes)
+}
+
+namespace session {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest::Section, kind, name, bytes, checksum)
+
+namespace {
+
+/// Calls `visit(key, field)` for each option that an export keeps.
+template <class Options, class Visit>
+void forEachKeptOption(Options& options, const Visit& visit) {
+  visit("device", options.device);
+  visit("precision", options.precision);
+  visit("shapes", options.shapes);
+  visit("outputs", options.outputs);
+  visit("fix_shapes", options.fixShapes);
+  visit("constant_weights", options.constantWeights);
+  visit("disabled_passes", options.disabledPasses);
+}
+
+}  // namespace
+
+std::string encodeInterface(const importer::Interface& interface) {
+  std::string bytes;
+  Json::to_cbor(interface, bytes);
+  return bytes;
+}
+
+importer::Interface decodeInterface(std::string_view bytes) { return Json::from_cbor(bytes); }
+
+std::string encodeManifest(const Manifest& manifest) {
+  Json json{{"sections", manifest.sections}};
+  forEachKeptOption(manifest.options, [&](const char* key, const auto& value) { json["options"][key] = value; });
+  try {
+    return json.dump();
+  } catch (const Json::exception& error) {
+    fail("a name in the options or of an external file cannot be exported: {}", error.what());
+  }
+}
+
+Manifest decodeManifest(std::string_view text, CompileOptions others) {
+  try {
+    const Json json = Json::parse(text);
+    Manifest manifest{std::move(others), json.at("sections")};
+    forEachKeptOption(manifest.options, [&](const char* key, auto& value) {
+      value = json.at("options").at(key).get<std::decay_t<decltype(value)>>();
+    });
+    return manifest;
+  } catch (const Json::exception& error) {
+    fail("its manifest is malformed: {}", error.what());
+  }
+}
+
+}  // namespace session
+}  // namespace willow

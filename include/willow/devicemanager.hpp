@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace willow {
 
@@ -30,6 +31,15 @@ class DeviceManager {
 
   /// The host's processors. Any number of sessions may share the device.
   std::shared_ptr<DeviceInfo> createCpuDevice() const { return std::make_shared<DeviceInfo>(DeviceType::Cpu, "cpu"); }
+
+  /// The accelerator hardware that Willow can run on: none, since this build has no target for any.
+  std::vector<std::shared_ptr<DeviceInfo>> enumerateDevices() const;
+  /// These throw if there is no such device. `count`, the number of chips, must be a power of two.
+  std::shared_ptr<DeviceInfo> acquireAvailableDevice(int count = 1) const;
+  std::shared_ptr<DeviceInfo> acquireDeviceById(int id) const;
+  /// These return null instead.
+  std::shared_ptr<DeviceInfo> tryAcquireAvailableDevice(int count = 1) const;
+  std::shared_ptr<DeviceInfo> tryAcquireDeviceById(int id) const;
 };
 
 }  // namespace willow

@@ -100,7 +100,9 @@ class Engine {
   /// The initializers of the model's main graph.
   std::vector<TensorSpec> weights() const;
   /// A copy of one's current value.
-  Tensor readWeight(const std::string& name) const;
+  Tensor readWeight(const std::string& name) const { return readWeights({name}).at(name); }
+  /// The same for several, with one pass over the model.
+  NamedTensors readWeights(const std::vector<std::string>& names) const;
   /// Copies in new values, all or none, and derives again only what depends on them. It compiles nothing, and needs
   /// `constantWeights = false`. Runs in progress finish with the old values. A weight that decides a shape is refused.
   void setWeights(const NamedTensors& values) const;

@@ -34,10 +34,31 @@ class InferenceSession {
   void prepareDevice(bool loadEngine = true);
   /// Runs one step. Throws before `prepareDevice`. With a StepIO, a wrong count or type throws before any batch runs.
   void run(IStepIO& io, const std::string& debugName = {});
-  /// Does nothing, since the weights are on the device from the start.
-  void weightsFromHost() {}
 
-  /// Every tensor of the model, also those that were fused away. After a cache hit: inputs, weights and anchors.
+  /// Prepares the device if need be, and writes the executable with the device's weights. It makes missing folders.
+  void compileAndExport(const std::string& path);
+  /// Replaces the session's model, weights, patterns and `constantWeights` with the file's, so that `prepareDevice` has
+  /// nothing to compile. Throws, and changes nothing, if the file lacks an anchor or contradicts the InputShapeInfo.
+  void loadExecutableFromFile(const std::string& path);
+
+  // The weights are the model's initializers. The host has a copy of them, and so has the device, which runs use.
+  // `prepareDevice` gives the device the host's. No change of weights compiles anything.
+
+  /// From the host's copy into the buffers.
+  void readWeights(const WeightsIO& io);
+  /// From the buffers into the host's copy, all or none. Needs `constantWeights = false`.
+  void writeWeights(const WeightsIO& io);
+  /// The same from the initializers of a model, given as a path or as bytes.
+  void resetHostWeights(const std::string& model, bool ignoreUnknownWeights = false);
+  /// From the host's copy to the device's. Always allowed.
+  void weightsFromHost();
+  /// From the device's copy to the host's.
+  void weightsToHost();
+  /// Prepares the device if need be, and writes the ONNX model with the device's weights.
+  void modelToHost(const std::string& path);
+
+  /// Every tensor of the model, also those that were fused away. After a cache hit or a load: inputs, weights and
+  /// anchors.
   std::set<TensorId> getAllTensorIds() const;
   bool hasInfo(const TensorId& id) const;
   /// The type and shape of one batch. This may compile the model early, where nothing less tells the shape.
@@ -47,6 +68,10 @@ class InferenceSession {
   TensorInfo getAnchorInfo(const TensorId& id) const;
   /// The engine's report, as JSON. Throws before `prepareDevice`.
   std::string getSummaryReport() const;
+  /// The cycles that the latest step's batches took, without its callbacks. Needs `instrumentWithHardwareCycleCounter`.
+  uint64_t getCycleCount() const;
+  /// Changes no result, since no random op is supported.
+  void setRandomSeed(uint64_t seed);
 
  private:
   class State;

@@ -19,6 +19,9 @@ struct SessionOptions {
   bool enableEngineCaching = false;
   std::string cachePath = "session_cache";
 
+  /// False lets `writeWeights` and `resetHostWeights` change the weights.
+  bool constantWeights = true;
+
   /// With replicas, each batch of a step has `replicatedGraphCount` sets of inputs. The CPU runs them in turn.
   bool enableReplicatedGraphs = false;
   int64_t replicatedGraphCount = 1;
@@ -27,8 +30,10 @@ struct SessionOptions {
   VirtualGraphMode virtualGraphMode = VirtualGraphMode::Off;
   bool enablePipelining = false;
 
-  /// Called with (0, total) when `prepareDevice` starts, and with (total, total) when it has succeeded.
+  /// Called as a compile or a load goes on, from (0, total) at its start to (total, total) when it has succeeded.
   std::function<void(int progress, int total)> compilationProgressLogger;
+  /// Allows `getCycleCount`.
+  bool instrumentWithHardwareCycleCounter = false;
 
   /// These tune Poplar. A session that finds one changed warns that it has no effect.
   std::map<std::string, std::string> engineOptions;

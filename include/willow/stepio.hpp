@@ -1,4 +1,4 @@
-// The two ways to give a session its buffers: arrays for a whole step, or callbacks for each batch.
+// The ways to give a session its buffers: arrays for a whole step, callbacks for each batch, and buffers for weights.
 #pragma once
 
 #include <functional>
@@ -47,6 +47,19 @@ class StepIOCallback : public IStepIO {
   InputCompleteCallback inputComplete_;
   OutputCallback output_;
   OutputCompleteCallback outputComplete_;
+};
+
+/// Refers to a buffer for each of some weights. Its type and element count must be the weight's.
+class WeightsIO {
+ public:
+  void insert(const TensorId& id, const MutableVoidData& buffer) { buffers_[id] = buffer; }
+  bool contains(const TensorId& id) const { return buffers_.contains(id); }
+  /// Throws if there is none for that id.
+  MutableVoidData weight(const TensorId& id) const;
+  const std::map<TensorId, MutableVoidData>& buffers() const { return buffers_; }
+
+ private:
+  std::map<TensorId, MutableVoidData> buffers_;
 };
 
 }  // namespace willow

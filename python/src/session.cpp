@@ -5,11 +5,13 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/set.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
 #include "arrays.hpp"
+#include "gil.hpp"
 #include "module.hpp"
 
 namespace nb = nanobind;
@@ -17,9 +19,6 @@ using namespace nb::literals;
 
 namespace willow::python {
 namespace {
-
-/// For every call into a session, since any of them may wait for another thread's step, whose callbacks need the GIL.
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 StepBuffer bufferOf(const Tensor& tensor) { return {tensor.data(), tensor.type(), tensor.size()}; }
 
@@ -60,20 +59,21 @@ class CallbackStepIO : public IStepIO {
   bool holdsWholeStep() const override { return false; }
 
   StepBuffer in(const TensorId& id) override {
-    const nb::gil_scoped_acquire gil;
-    return bufferOf(inputs_[id] = toTensor(callbacks_.attr("input_callback")(id, /*prefetch=*/false), "input", id));
+    const HeldGil gil;
+    return bufferOf(inputs_[id] =
+                        toTensor(callPython(callbacks_.attr("input_callback"), id, /*prefetch=*/false), "input", id));
   }
   void inComplete(const TensorId& id) override {
-    const nb::gil_scoped_acquire gil;
-    callbacks_.attr("input_complete_callback")(id);
+    const HeldGil gil;
+    callPython(callbacks_.attr("input_complete_callback"), id);
   }
   StepBuffer out(const TensorId& id) override {
-    const nb::gil_scoped_acquire gil;
-    return bufferOf(outputs_[id] = toWritableTensor(callbacks_.attr("output_callback")(id), "anchor", id));
+    const HeldGil gil;
+    return bufferOf(outputs_[id] = toWritableTensor(callPython(callbacks_.attr("output_callback"), id), "anchor", id));
   }
   void outComplete(const TensorId& id) override {
-    const nb::gil_scoped_acquire gil;
-    callbacks_.attr("output_complete_callback")(id);
+    const HeldGil gil;
+    callPython(callbacks_.attr("output_complete_callback"), id);
   }
 
  private:
@@ -83,8 +83,33 @@ class CallbackStepIO : public IStepIO {
 };
 
 void runStep(InferenceSession& session, IStepIO&& io, const std::string& debugName) {
-  const nb::gil_scoped_release release;
+  const ReleasedGil release;
   session.run(io, debugName);
+}
+
+// Passes the arrays of a PyWeightsIO to `readWeights` or `writeWeights`.
+template <auto method, auto convert>
+void passWeights(InferenceSession& session, const nb::dict& arrays) {
+  std::vector<Tensor> tensors;
+  WeightsIO io;
+  for (const auto [key, array] : arrays) {
+    const nb::str id(key);
+    const Tensor& tensor = tensors.emplace_back(convert(array, "weight", id.c_str()));
+    io.insert(id.c_str(), {tensor.data(), {tensor.type(), tensor.shape()}});
+  }
+  const ReleasedGil release;
+  (session.*method)(io);
+}
+
+template <auto method>
+void passPath(InferenceSession& session, const std::filesystem::path& path) {
+  (session.*method)(path);
+}
+
+void resetHostWeights(InferenceSession& session, const nb::bytes& model, bool ignoreUnknownWeights) {
+  const std::string source(model.c_str(), model.size());
+  const ReleasedGil release;
+  session.resetHostWeights(source, ignoreUnknownWeights);
 }
 
 // The caller keeps the progress logger alive for as long as the session.
@@ -100,6 +125,8 @@ SessionOptions optionsFrom(nb::handle given) {
   options.cachePath = cachePath;
   read("threads", options.threads);
   read("enableEngineCaching", options.enableEngineCaching);
+  read("constantWeights", options.constantWeights);
+  read("instrumentWithHardwareCycleCounter", options.instrumentWithHardwareCycleCounter);
   read("enableReplicatedGraphs", options.enableReplicatedGraphs);
   read("replicatedGraphCount", options.replicatedGraphCount);
   read("virtualGraphMode", options.virtualGraphMode);
@@ -110,8 +137,8 @@ SessionOptions optionsFrom(nb::handle given) {
   read("enableOutlining", options.enableOutlining);
   if (const nb::object logger = given.attr("compilationProgressLogger"); !logger.is_none()) {
     options.compilationProgressLogger = [borrowed = nb::handle(logger)](int progress, int total) {
-      const nb::gil_scoped_acquire gil;
-      borrowed(progress, total);
+      const HeldGil gil;
+      callPython(borrowed, progress, total);
     };
   }
   return options;
@@ -163,7 +190,7 @@ void bindSettings(nb::module_& module) {
       .value("All", PatternsLevel::All);
 
   const auto chains = nb::rv_policy::reference;
-  nb::class_<Patterns>(module, "Patterns", "PopART's choice of rewrites. Willow's own passes run under any choice.")
+  nb::class_<Patterns>(module, "Patterns", "A choice of rewrites, by Willow's names or by PopART's.")
       .def(nb::init<>())
       .def(nb::init<PatternsLevel>(), "level"_a)
       .def(
@@ -174,7 +201,8 @@ void bindSettings(nb::module_& module) {
       .def("enablePattern", &Patterns::enablePattern, "name"_a, "on"_a, chains)
       .def("enableInPlace", &Patterns::enableInPlace, "on"_a, chains)
       .def("enableRuntimeAsserts", &Patterns::enableRuntimeAsserts, "on"_a, chains)
-      .def("isPatternEnabled", &Patterns::isPatternEnabled, "name"_a);
+      .def("isPatternEnabled", &Patterns::isPatternEnabled, "name"_a)
+      .def("disabledPasses", &Patterns::disabledPasses);
 
   nb::class_<InputShapeInfo>(module, "InputShapeInfo", "Shapes for the inputs whose sizes a model leaves open.")
       .def(nb::init<>())
@@ -195,7 +223,14 @@ void bindDevices(nb::module_& module) {
 
   nb::class_<DeviceManager>(module, "DeviceManager")
       .def(nb::init<>())
-      .def("createCpuDevice", [](const DeviceManager& self) { return *self.createCpuDevice(); });
+      .def("createCpuDevice", &DeviceManager::createCpuDevice)
+      .def("enumerateDevices", &DeviceManager::enumerateDevices)
+      .def("acquireAvailableDevice", &DeviceManager::acquireAvailableDevice, "numIpus"_a = 1)
+      .def("acquireDeviceById", &DeviceManager::acquireDeviceById, "id"_a)
+      .def("tryAcquireAvailableDevice", &DeviceManager::tryAcquireAvailableDevice, "numIpus"_a = 1,
+           nb::sig("def tryAcquireAvailableDevice(self, numIpus: int = 1) -> DeviceInfo | None"))
+      .def("tryAcquireDeviceById", &DeviceManager::tryAcquireDeviceById, "id"_a,
+           nb::sig("def tryAcquireDeviceById(self, id: int) -> DeviceInfo | None"));
 }
 
 }  // namespace
@@ -212,7 +247,16 @@ void bindSession(nb::module_& module) {
                            const std::string& name) { runStep(self, ArrayStepIO(inputs, outputs), name); })
       .def("runCallbacks", [](InferenceSession& self, nb::handle callbacks,
                               const std::string& name) { runStep(self, CallbackStepIO(callbacks), name); })
-      .def("weightsFromHost", &InferenceSession::weightsFromHost)
+      .def("compileAndExport", passPath<&InferenceSession::compileAndExport>, WithoutGil())
+      .def("loadExecutableFromFile", passPath<&InferenceSession::loadExecutableFromFile>, WithoutGil())
+      .def("readWeights", passWeights<&InferenceSession::readWeights, toWritableTensor>)
+      .def("writeWeights", passWeights<&InferenceSession::writeWeights, toTensor>)
+      .def("resetHostWeights", resetHostWeights)
+      .def("weightsFromHost", &InferenceSession::weightsFromHost, WithoutGil())
+      .def("weightsToHost", &InferenceSession::weightsToHost, WithoutGil())
+      .def("modelToHost", passPath<&InferenceSession::modelToHost>, WithoutGil())
+      .def("getCycleCount", &InferenceSession::getCycleCount, WithoutGil())
+      .def("setRandomSeed", &InferenceSession::setRandomSeed)
       .def("getAllTensorIds", &InferenceSession::getAllTensorIds, WithoutGil())
       .def("hasInfo", &InferenceSession::hasInfo, WithoutGil())
       .def("getInfo", &InferenceSession::getInfo, WithoutGil())

@@ -26,11 +26,13 @@ class SessionOptions:
     threads: int = 0
     enableEngineCaching: bool = False
     cachePath: str | os.PathLike[str] = "session_cache"
+    constantWeights: bool = True
     enableReplicatedGraphs: bool = False
     replicatedGraphCount: int = 1
     virtualGraphMode: VirtualGraphMode = VirtualGraphMode.Off
     enablePipelining: bool = False
     compilationProgressLogger: Callable[[int, int], object] | None = None
+    instrumentWithHardwareCycleCounter: bool = False
     engineOptions: dict[str, str] = field(default_factory=dict)
     reportOptions: dict[str, str] = field(default_factory=dict)
     convolutionOptions: dict[str, str] = field(default_factory=dict)
@@ -53,6 +55,13 @@ class PyStepIOCallback:
     input_complete_callback: Callable[[str], object]
     output_callback: Callable[[str], NDArray[Any]]
     output_complete_callback: Callable[[str], object]
+
+
+@dataclass
+class PyWeightsIO:
+    """An array for each of some weights, of its type and size. Those that are read into must be contiguous."""
+
+    weights: Mapping[str, ArrayLike]
 
 
 class InferenceSession:
@@ -104,12 +113,45 @@ class InferenceSession:
         else:
             raise Error(f"a step takes a PyStepIO or a PyStepIOCallback, but this is a {type(stepio).__name__}")
 
+    def compileAndExport(self, filename: str | os.PathLike[str]) -> None:
+        """Prepares the device if need be, and writes the executable with the device's weights."""
+        self._session.compileAndExport(filename)
+
+    def loadExecutable(self, filename: str | os.PathLike[str]) -> None:
+        """Replaces the model and its weights with an exported executable, which must return the anchors."""
+        self._session.loadExecutableFromFile(filename)
+
+    loadExecutableFromFile = loadExecutable
+
+    def readWeights(self, weightsIO: PyWeightsIO) -> None:
+        """Fills the arrays from the host's copy of the weights."""
+        self._session.readWeights(dict(weightsIO.weights))
+
+    def writeWeights(self, weightsIO: PyWeightsIO) -> None:
+        """Changes the host's copy, which runs see after `weightsFromHost`. Needs `constantWeights = False`."""
+        self._session.writeWeights(dict(weightsIO.weights))
+
+    def resetHostWeights(
+        self, modelProtoOrFilename: ModelSource, ignoreWeightsInModelWithoutCorrespondingHostWeight: bool = False
+    ) -> None:
+        """Writes the initializers of a model, as `writeWeights` does."""
+        model = os.fsencode(modelProtoOrFilename)
+        self._session.resetHostWeights(model, ignoreWeightsInModelWithoutCorrespondingHostWeight)
+
     def weightsFromHost(self) -> None:
-        """Does nothing, since the weights are on the device from the start."""
+        """Gives the device the host's weights. It compiles nothing."""
         self._session.weightsFromHost()
 
+    def weightsToHost(self) -> None:
+        """Gives the host the device's weights."""
+        self._session.weightsToHost()
+
+    def modelToHost(self, filename: str | os.PathLike[str]) -> None:
+        """Writes the ONNX model with the device's weights."""
+        self._session.modelToHost(filename)
+
     def getAllTensorIds(self) -> set[str]:
-        """Every tensor of the model, fused away or not. After a cache hit: inputs, weights and anchors."""
+        """Every tensor of the model, fused away or not. After a cache hit or a load: inputs, weights and anchors."""
         return self._session.getAllTensorIds()
 
     def hasInfo(self, id: str) -> bool:
@@ -122,3 +164,11 @@ class InferenceSession:
     def getSummaryReport(self) -> str:
         """The engine's report, as JSON."""
         return self._session.getSummaryReport()
+
+    def getCycleCount(self) -> int:
+        """The cycles that the latest step's batches took. Needs `instrumentWithHardwareCycleCounter`."""
+        return self._session.getCycleCount()
+
+    def setRandomSeed(self, seedValue: int) -> None:
+        """Changes no result, since no random op is supported."""
+        self._session.setRandomSeed(seedValue)

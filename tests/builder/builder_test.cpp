@@ -2,7 +2,12 @@
 #include "willow/builder.hpp"
 
 #include <boost/test/unit_test.hpp>
+#include <fstream>
 #include <functional>
+#include <sstream>
+
+#include "temporary_folder.hpp"
+#include "willow/half.hpp"
 
 using namespace willow;
 using Ids = std::vector<TensorId>;
@@ -64,7 +69,9 @@ BOOST_AUTO_TEST_CASE(arguments_come_in_popart_order) {
   BOOST_TEST(builder->getTensorShape(conv) == (Shape{1, 6, 4, 4}));
   BOOST_TEST(builder->getInt64NodeAttribute("group", {conv}) == 2);
   BOOST_TEST(builder->getInt64VectorNodeAttribute("strides", {conv}) == (Shape{2, 2}));
+  BOOST_TEST(builder->getInt64VectorNodeAttribute("pads", {conv}) == (Shape{1, 1, 1, 1}));
   BOOST_TEST(!builder->nodeHasAttribute("dilations", {conv}));
+  BOOST_TEST(!builder->nodeHasAttribute("auto_pad", {conv}));
 
   const Ids pooled = onnx.maxpool({conv}, 2, {2, 2}, 0, {}, {}, 0, {2, 2});
   BOOST_TEST(builder->getTensorShape(pooled[0]) == (Shape{1, 6, 2, 2}));
@@ -83,7 +90,7 @@ BOOST_AUTO_TEST_CASE(a_string_after_a_constant_is_its_name) {
   const ConstVoidData data(values, {"FLOAT", {2}});
   BOOST_TEST(builder->nodeHasAttribute("value", {onnx.constant(data, "name")}));
   BOOST_TEST(builder->nodeHasAttribute("value", {onnx.constant(data, false, "name")}));
-  BOOST_TEST(builder->nodeHasAttribute("sparse_value", {onnx.constant(data, true)}));
+  BOOST_TEST(builder->nodeHasAttribute("sparse_value", {onnx.constant(data, /*sparse=*/true)}));
 }
 
 BOOST_AUTO_TEST_CASE(the_first_op_that_succeeds_fixes_the_opset) {
@@ -191,6 +198,58 @@ BOOST_AUTO_TEST_CASE(a_loaded_model_is_continued) {
   checkRefused([] { Builder::createFromOnnxModel("\x01\x02\x03"); }, "not an ONNX model");
 }
 
+BOOST_AUTO_TEST_CASE(initializers_are_saved_apart_and_read_back) {
+  const test::TemporaryFolder folder;
+  const std::string text = "sixteen bytes...";
+  const TensorId weight = builder->addInitializedInputTensor({text.data(), {"UINT8", {16}}});
+  builder->addOutputTensor(builder->aiOnnxOpset13().identity({weight}));
+  builder->saveInitializersExternally({weight}, folder.path / "weights");
+  builder->saveModelProto(folder.path / "model.onnx");
+
+  const auto contentOf = [&](const char* name) {
+    return (std::ostringstream() << std::ifstream(folder.path / name).rdbuf()).str();
+  };
+  BOOST_TEST(contentOf("weights") == text);
+  BOOST_TEST(contentOf("model.onnx").find(text) == std::string::npos);
+  BOOST_TEST((Builder::createFromOnnxModel(folder.path / "model.onnx")->getModelProto() == builder->getModelProto()));
+}
+
+BOOST_AUTO_TEST_CASE(placement_is_stored_and_checked) {
+  const TensorId x = input({2, 2}, "x");
+  const TensorId y = builder->aiOnnxOpset11().matmul({x, x});
+  builder->virtualGraph(y, 31);
+  builder->pipelineStage(y, 32);
+  builder->setAvailableMemoryProportion(y, 0.25);
+  builder->setPartialsType(y, "HALF");
+  // A key, and then the tag and the length of its value.
+  for (const char* entry : {"willow.chip\022\00231", "willow.pipeline_stage\022\00232",
+                            "willow.available_memory_proportion\022\0040.25", "willow.partials_type\022\004half"}) {
+    BOOST_TEST(builder->getModelProto().find(entry) != std::string::npos, entry);
+  }
+  checkRefused([&] { builder->virtualGraph(x, 0); }, "no node of this graph makes 'x'");
+  BOOST_CHECK_THROW(builder->setAvailableMemoryProportion(y, 2), Error);
+  BOOST_CHECK_THROW(builder->setPartialsType(y, "INT8"), Error);
+}
+
+BOOST_AUTO_TEST_CASE(attributes_of_every_kind_are_read) {
+  auto onnx = builder->aiOnnxOpset13();
+  const TensorId x = input({1, 1, 2});
+  BOOST_TEST(builder->getBoolNodeAttribute("keepdims", {onnx.reducemax({x})}));
+  BOOST_TEST(builder->getStringNodeAttribute("mode", {onnx.pad({x, builder->addInputTensor("INT64", {6})})}) ==
+             "constant");
+  const std::vector<NodeAttribute> attributes = {
+      {"hidden_size", int64_t{1}}, {"activations", Ids{"Elu"}}, {"activation_alpha", std::vector{0.5f}}};
+  const TensorId y = builder->addNode(13, "RNN", {x, x, input({1, 1, 1})}, 1, attributes)[0];
+  BOOST_TEST(builder->getStringVectorNodeAttribute("activations", {y}) == Ids{"Elu"});
+  BOOST_TEST(builder->getFloatVectorNodeAttribute("activation_alpha", {y}) == std::vector{0.5f});
+}
+
+BOOST_AUTO_TEST_CASE(the_oldest_opset_is_6) {
+  const TensorId flags = builder->addInputTensor("BOOL", {2});
+  BOOST_TEST(builder->aiOnnxOpset6().logical_and({flags, flags}) == "And:0");
+  BOOST_TEST(builder->getOpset() == 6);
+}
+
 BOOST_AUTO_TEST_CASE(a_long_chain_builds) {
   auto onnx = builder->aiOnnxOpset11();
   TensorId x = input({2});
@@ -202,10 +261,20 @@ BOOST_AUTO_TEST_CASE(tensor_info_counts) {
   const TensorInfo info("FLOAT16", {2, 3});
   BOOST_TEST(info.nelms() == 6);
   BOOST_TEST(info.nbytes() == 12);
+  BOOST_TEST(info.rank() == 2);
+  BOOST_TEST(info.shape() == (Shape{2, 3}));
+  BOOST_TEST(info.dataType() == DataType::FLOAT16);
   BOOST_TEST(info.dim(1) == 3);
   BOOST_TEST(TensorInfo(DataType::INT32, {}).nbytes() == 4);
   BOOST_CHECK_THROW(info.dim(2), Error);
   BOOST_CHECK_THROW(TensorInfo("FLOAT", {-1}).nelms(), Error);
+}
+
+BOOST_AUTO_TEST_CASE(float16_converts_compares_and_prints) {
+  const float16_t rounded = 2049, half = 0.5;
+  BOOST_TEST(float(rounded) == 2048);
+  BOOST_TEST((half < rounded && half == float16_t(0.5)));
+  BOOST_TEST((std::ostringstream() << half).str() == "0.5");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

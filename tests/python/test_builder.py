@@ -252,6 +252,46 @@ def test_external_initializers(tmp_path):
         willow.Builder(path)
 
 
+def test_scopes_and_queries():
+    builder = builder_for(13)
+    builder.pushNameScope("a")
+    assert builder.getNameScope() == "a/"
+    x = builder.addInputTensor("FLOAT", [1, 1, 2], "x")
+    builder.popNameScope()
+    w, r = (builder.addInitializedInputTensor(random(1, 1, size)) for size in (2, 1))
+    y, state = builder.aiOnnx.rnn([x, w, r], 2, activation_alpha=[0.5], activations=["Elu"], clip=2, hidden_size=1)
+    largest = builder.aiOnnx.reducemax([y], axes=[0, 1])
+    both = builder.aiOnnx.logical_and([builder.aiOnnx.constant(np.True_)] * 2)
+
+    assert (x, both) == ("a/x", "And:0")
+    assert builder.getValueTensorIds() == [y, state, largest, "Constant:0", both]
+    assert [builder.isInitializer(id) for id in (x, w)] == [False, True]
+    assert [builder.nodeHasAttribute(name, {largest}) for name in ("axes", "clip")] == [True, False]
+    assert builder.getFloatNodeAttribute("clip", {y}) == 2
+    assert builder.getInt64NodeAttribute("hidden_size", {y}) == 1
+    assert builder.getStringNodeAttribute("direction", {y}) == "forward"
+    assert builder.getBoolNodeAttribute("keepdims", {largest})
+    assert builder.getInt64VectorNodeAttribute("axes", {largest}) == [0, 1]
+    assert builder.getFloatVectorNodeAttribute("activation_alpha", {y}) == [0.5]
+    assert builder.getStringVectorNodeAttribute("activations", {y}) == ["Elu"]
+
+
+def test_arguments_come_in_popart_order():
+    builder = willow.Builder(modelProtoOrFilename=builder_for(6).getModelProto())
+    x, w = builder.addInputTensor("FLOAT", [1, 4, 8, 8]), builder.addInitializedInputTensor(random(6, 2, 3, 3))
+    dilations, group, kernel_shape, pads, strides = [], 2, [3, 3], [1, 1, 1, 1], [2, 2]
+    y = builder.aiOnnxOpset6.conv([x, w], dilations, group, kernel_shape, pads, strides, "c")
+    assert (x, w, builder.getTensorShape(y)) == ("input", "init_input", [1, 6, 4, 4])
+    assert builder.getTensorShape(builder.aiOnnx.maxpool([builder.aiGraphcoreOpset1.gelu([y])], [2, 2])) == [1, 6, 3, 3]
+
+
+def test_tensor_info_counts():
+    info = willow.TensorInfo("FLOAT16", [2, 3])
+    assert (info.shape(), info.rank(), info.dim(1), info.nelms(), info.nbytes()) == ([2, 3], 2, 3, 6, 12)
+    assert info.dataType() == willow.DataType.FLOAT16
+    assert willow.TensorInfo(willow.DataType.INT32, []).nbytes() == 4
+
+
 def test_a_real_model_is_continued(models):
     path = next((models / "mnist").glob("*.onnx"))
     builder = willow.Builder(path)

@@ -1,36 +1,16 @@
 // InferenceSession, used as a PopART program uses it. Whole numbers keep every result exact.
-#include <boost/test/unit_test.hpp>
+#include <fcntl.h>
+#include <unistd.h>
 
-#include "willow/builder.hpp"
-#include "willow/ndarraywrapper.hpp"
-#include "willow/session.hpp"
-#include "willow/tensordebuginfo.hpp"
+#include <boost/test/unit_test.hpp>
+#include <fstream>
+
+#include "popart_fixture.hpp"
 
 using namespace willow;
-using Floats = std::vector<float>;
+using namespace willow::test;
 
 namespace {
-
-auto says(const std::string& words) {
-  return [words](const error& thrown) { return std::string(thrown.what()).find(words) != std::string::npos; };
-}
-
-struct Fixture {
-  std::unique_ptr<InferenceSession> create(const DataFlow& flow) const {
-    return InferenceSession::createFromOnnxModel(
-        builder->getModelProto(), flow, DeviceManager::createDeviceManager().createCpuDevice(), InputShapeInfo(), {},
-        Patterns(PatternsLevel::Default).enableInPlace(false));
-  }
-
-  std::unique_ptr<InferenceSession> prepare(const DataFlow& flow) const {
-    auto session = create(flow);
-    session->prepareDevice();
-    return session;
-  }
-
-  std::unique_ptr<Builder> builder = Builder::create();
-  AiOnnxOpset11 onnx = builder->aiOnnxOpset11();
-};
 
 // Adds a model of one input with two elements.
 struct Squares : Fixture {
@@ -39,9 +19,17 @@ struct Squares : Fixture {
   TensorId negated = onnx.neg({square});
 };
 
-template <class T>
-NDArrayWrapper<T> wrap(std::vector<T>& values) {
-  return {values.data(), {std::ssize(values)}};
+// What a call writes to stderr.
+std::string logOf(const std::function<void()>& call) {
+  const TemporaryFolder folder;
+  const std::filesystem::path path = folder.path / "log";
+  const int original = dup(STDERR_FILENO), file = creat(path.c_str(), S_IRUSR | S_IWUSR);
+  dup2(file, STDERR_FILENO);
+  call();
+  dup2(original, STDERR_FILENO);
+  close(original);
+  close(file);
+  return (std::ostringstream() << std::ifstream(path).rdbuf()).str();
 }
 
 }  // namespace
@@ -81,24 +69,25 @@ BOOST_FIXTURE_TEST_CASE(callbacks_come_once_for_each_batch_that_is_returned, Squ
   float in[2] = {}, out[2] = {};
   std::string calls;
   Floats results;
-  StepIOCallback io(
-      [&](const TensorId& id, bool) {
-        calls += 'i';
-        ++in[1];
-        return ConstVoidData(in, session->getInfo(id));
-      },
-      [&](const TensorId&) { calls += 'I'; },
-      [&](const TensorId&) {
-        calls += 'o';
-        MutableVoidData data;
-        data.data = out;
-        data.info = TensorInfo(DataType::FLOAT, {2});
-        return data;
-      },
-      [&](const TensorId&) {
-        calls += 'O';
-        results.push_back(out[1]);
-      });
+  const StepIOCallback::InputCallback input = [&](const TensorId& id, bool prefetch) {
+    calls += prefetch ? 'p' : 'i';
+    ++in[1];
+    return ConstVoidData(in, session->getInfo(id));
+  };
+  const StepIOCallback::InputCompleteCallback inputComplete = [&](const TensorId&) { calls += 'I'; };
+  const StepIOCallback::OutputCallback output = [&](const TensorId&) {
+    calls += 'o';
+    MutableVoidData data;
+    data.data = out;
+    data.info = TensorInfo(DataType::FLOAT, {2});
+    return data;
+  };
+  const StepIOCallback::OutputCompleteCallback outputComplete = [&](const TensorId&) {
+    calls += 'O';
+    results.push_back(out[1]);
+  };
+  StepIOCallback callbacks(input, inputComplete, output, outputComplete);
+  IStepIO& io = callbacks;
   session->run(io);
   BOOST_TEST(calls == "iIioIOiIioIO");
   BOOST_TEST(results == (Floats{4, 16}));
@@ -176,8 +165,122 @@ BOOST_FIXTURE_TEST_CASE(tensors_are_known_before_and_after_the_compile, Squares)
     BOOST_TEST(session->getInfo(square) == TensorInfo("FLOAT", {2}));
     BOOST_TEST(!session->hasInfo("missing"));
     BOOST_CHECK_EXCEPTION(session->getInfo("missing"), error, says("no tensor 'missing'"));
-    session->prepareDevice(false);
+    session->prepareDevice(/*loadEngine=*/false);
   }
+}
+
+BOOST_FIXTURE_TEST_CASE(replicas_each_have_their_inputs, Squares) {
+  options.enableReplicatedGraphs = true;
+  options.replicatedGraphCount = 2;
+  auto session = prepare(DataFlow(2, {square}, AnchorReturnType("Sum")));
+  BOOST_TEST(session->getAnchorInfo(square).shape() == (Shape{2, 2}));
+  BOOST_TEST(runOnce(*session, x, {1, 2, 3, 4, 5, 6, 7, 8}, square) == (Floats{26, 40, 58, 80}));
+}
+
+BOOST_FIXTURE_TEST_CASE(the_cpu_runs_a_model_that_is_placed_on_chips, Squares) {
+  builder->virtualGraph(square, 0);
+  builder->virtualGraph(negated, 1);
+  builder->pipelineStage(negated, 1);
+  for (const VirtualGraphMode mode : {VirtualGraphMode::Off, VirtualGraphMode::Manual, VirtualGraphMode::Auto}) {
+    options.virtualGraphMode = mode;
+    options.enablePipelining = mode != VirtualGraphMode::Off;
+    BOOST_TEST(runOnce(*prepare(DataFlow(1, {negated})), x, {2, 3}, negated) == (Floats{-4, -9}));
+  }
+}
+
+BOOST_FIXTURE_TEST_CASE(input_shapes_are_fixed, Fixture) {
+  const TensorId x = builder->addInputTensor("FLOAT", {-1, 2}, "x");
+  const TensorId y = onnx.transpose({x});
+  const DataFlow flow(1, {y});
+  BOOST_CHECK_EXCEPTION(prepare(flow), error, says("fix its shape with an InputShapeInfo"));
+  shapes.add(x, {"FLOAT", {3, 2}});
+  BOOST_TEST(create(flow)->getInfo(y) == TensorInfo("FLOAT", {2, 3}));
+  BOOST_TEST(runOnce(*prepare(flow), x, {1, 2, 3, 4, 5, 6}, y) == (Floats{1, 3, 5, 2, 4, 6}));
+  shapes.add(x, {"INT32", {3, 2}});
+  BOOST_CHECK_EXCEPTION(prepare(flow), error, says("cannot be fixed as int32[3,2]"));
+  shapes = {};
+  shapes.add("missing", {"FLOAT", {}});
+  BOOST_CHECK_EXCEPTION(prepare(flow), error, says("'missing'"));
+}
+
+BOOST_FIXTURE_TEST_CASE(cycles_are_those_of_the_latest_step, Squares) {
+  const DataFlow flow(1, {square});
+  BOOST_CHECK_EXCEPTION(prepare(flow)->getCycleCount(), error, says("instrumentWithHardwareCycleCounter"));
+  options.instrumentWithHardwareCycleCounter = true;
+  auto session = prepare(flow);
+  BOOST_CHECK_EXCEPTION(session->getCycleCount(), error, says("run must be called before"));
+  session->setRandomSeed(7);
+  BOOST_TEST(runOnce(*session, x, {2, 3}, square) == (Floats{4, 9}));
+  const uint64_t cycles = session->getCycleCount();
+  BOOST_TEST(cycles > 0);
+  BOOST_CHECK_THROW(runOnce(*session, x, {2}, square), error);
+  BOOST_TEST(session->getCycleCount() == cycles);
+}
+
+BOOST_FIXTURE_TEST_CASE(graphcore_ops_and_subgraphs_run, Fixture) {
+  auto graphcore = builder->aiGraphcoreOpset1();
+  const int64_t offset = 1;
+  const float one = 1;
+  const TensorId x = builder->addInputTensor("FLOAT", {3});
+  const TensorId at = onnx.constant({&offset, {"INT64", {1}}});
+  Builder& callee = builder->createSubgraphBuilder();
+  callee.addOutputTensor(callee.aiGraphcoreOpset1().scale({callee.addUntypedInputTensor()}, 10));
+  const TensorId block = graphcore.call({graphcore.dynamicslice({x, at}, {0}, {2})}, 1, callee)[0];
+  // GELU is x itself from 10 up, in float32.
+  const TensorId y = graphcore.dynamicupdate({x, at, graphcore.gelu({block})}, {0}, {2});
+  BOOST_TEST(runOnce(*prepare(DataFlow(1, {y})), x, {1, 2, 3}, y) == (Floats{1, 20, 30}),
+             boost::test_tools::per_element());
+
+  Builder& body = builder->createSubgraphBuilder();
+  const TensorId total = body.aiOnnxOpset11().add({body.addUntypedInputTensor(), body.addUntypedInputTensor()});
+  body.addOutputTensor(total);
+  body.addOutputTensor(total);
+  const TensorId totals = onnx.scan({onnx.constant({&one, {"FLOAT", {}}}), x}, 2, body, 1)[1];
+  BOOST_TEST(builder->getTensorShape(totals) == Shape{3});
+}
+
+BOOST_AUTO_TEST_CASE(there_is_no_accelerator_hardware) {
+  const DeviceManager& manager = DeviceManager::createDeviceManager();
+  const std::shared_ptr<DeviceInfo> cpu = manager.createCpuDevice();
+  BOOST_TEST(cpu->toString() == "cpu");
+  BOOST_TEST(manager.enumerateDevices().empty());
+  BOOST_TEST(!manager.tryAcquireAvailableDevice(2));
+  BOOST_TEST(!manager.tryAcquireDeviceById(0));
+  BOOST_CHECK_EXCEPTION(manager.acquireAvailableDevice(), error, says("cannot acquire a device of 1 chip"));
+  BOOST_CHECK_EXCEPTION(manager.acquireAvailableDevice(3), error, says("power of two"));
+  BOOST_CHECK_EXCEPTION(manager.acquireDeviceById(0), error, says("cannot acquire the device with id 0"));
+}
+
+BOOST_FIXTURE_TEST_CASE(poplar_options_warn, Squares) {
+  options.engineOptions = options.reportOptions = options.convolutionOptions = {{"key", "value"}};
+  options.enableOutlining = false;
+  const std::string log = logOf([&] { create(DataFlow(1, {square})); });
+  for (const std::string name : {"engineOptions", "reportOptions", "convolutionOptions", "enableOutlining"}) {
+    BOOST_TEST(log.find(name + " tunes Poplar, and has no effect") != std::string::npos, name);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(each_log_function_writes_at_its_level) {
+  using enum logging::Level;
+  const auto check = [](const auto& write, logging::Level level, const std::string& label) {
+    const std::string expected = logging::shouldLog(level) ? "willow: " + label + ": x is [1, 2]\n" : "";
+    BOOST_TEST(logOf([&] { write("{} is {}", "x", Shape{1, 2}); }) == expected);
+  };
+  check(logging::trace, Trace, "trace");
+  check(logging::debug, Debug, "debug");
+  check(logging::info, Info, "info");
+  check(logging::ir::info, Info, "info");
+  check(logging::warn, Warn, "warning");
+  check(logging::err, Err, "error");
+}
+
+BOOST_FIXTURE_TEST_CASE(too_large_a_model_is_a_memory_allocation_err, Fixture) {
+  const TensorId x = builder->addInputTensor("FLOAT", {1});
+  const Shape petabyte = {1 << 24, 1 << 24};
+  const TensorId huge = onnx.expand({x, onnx.constant({petabyte.data(), {"INT64", {2}}})});
+  const TensorId y = onnx.reducemax({onnx.softmax({huge})});
+  BOOST_CHECK_THROW(runOnce(*prepare(DataFlow(1, {y})), x, {1}, y), memory_allocation_err);
+  static_assert(std::is_base_of_v<error, memory_allocation_err>);
 }
 
 BOOST_AUTO_TEST_CASE(log_formats_take_arrays) {
@@ -187,15 +290,8 @@ BOOST_AUTO_TEST_CASE(log_formats_take_arrays) {
   BOOST_TEST(logging::format("{} {} {} {:.1f} {} {} {}", array, plain, Shape{7}, 0.25f + 1, "text", true,
                              float16_t(0.5)) == "[[1, 2], [3, 4]] [5, 6] [7] 1.2 text true 0.5");
   BOOST_TEST(array[2] == 3);
+  BOOST_TEST(array.shape() == (Shape{2, 2}));
   BOOST_CHECK_EXCEPTION(logging::ir::err("{} {}", 1), error, says("cannot format"));
-}
-
-BOOST_AUTO_TEST_CASE(patterns_keep_their_choices) {
-  const Patterns patterns = Patterns::create({"PostNRepl", "OpToIdentity"}).enablePattern("OpToIdentity", false);
-  BOOST_TEST(patterns.isPatternEnabled("PostNRepl"));
-  BOOST_TEST(!patterns.isPatternEnabled("OpToIdentity"));
-  BOOST_TEST(!patterns.isPatternEnabled("InPlace"));
-  BOOST_TEST(Patterns().isPatternEnabled("InPlace"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

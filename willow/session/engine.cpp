@@ -180,11 +180,18 @@ void Engine::warmUp(const std::map<std::string, Shape>& shapes) const {
 
 std::vector<TensorSpec> Engine::weights() const { return state_->interface.weights; }
 
-Tensor Engine::readWeight(const std::string& name) const {
+NamedTensors Engine::readWeights(const std::vector<std::string>& names) const {
   return inModel(state_->file, [&] {
-    session::weightNamed(state_->interface, name);
     const NamedTensors set = state_->variants.snapshot().weights;
-    return (set.find(name) ? set.at(name) : importer::readWeights(state_->source.files()).at(name)->evaluate()).clone();
+    std::map<std::string, ir::RecipePtr> original;
+    NamedTensors values;
+    for (const std::string& name : names) {
+      session::weightNamed(state_->interface, name);
+      const Tensor* changed = set.find(name);
+      if (!changed && original.empty()) original = importer::readWeights(state_->source.files());
+      values.set(name, (changed ? *changed : original.at(name)->evaluate()).clone());
+    }
+    return values;
   });
 }
 

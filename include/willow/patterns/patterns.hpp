@@ -9,7 +9,8 @@ namespace willow {
 
 enum class PatternsLevel { NoPatterns, Minimal, Default, All };
 
-/// A level, and exceptions to it by name. A session accepts any choice, and runs Willow's own passes under all of them.
+/// A level, and exceptions to it by name: those of `optionalPasses()`, or PopART's. Below `Default`, a level leaves out
+/// every optional pass. What a model needs in order to run stays on under any choice.
 class Patterns {
  public:
   Patterns() = default;
@@ -29,10 +30,10 @@ class Patterns {
   Patterns& enableInPlace(bool on) { return enablePattern("InPlace", on); }
   Patterns& enableRuntimeAsserts(bool on) { return enablePattern("RuntimeAsserts", on); }
 
-  bool isPatternEnabled(const std::string& name) const {
-    const auto found = exceptions_.find(name);
-    return found == exceptions_.end() ? level_ >= PatternsLevel::Default : found->second;
-  }
+  /// A pass that is not named itself follows the PopART patterns that it stands for, and is off if any of them is.
+  bool isPatternEnabled(const std::string& name) const;
+  /// The choice as `CompileOptions::disabledPasses` takes it.
+  std::vector<std::string> disabledPasses() const;
 
  private:
   PatternsLevel level_ = PatternsLevel::Default;

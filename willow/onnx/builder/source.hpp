@@ -1,10 +1,12 @@
 // A model as the session API takes it: one string, which is either a path or the serialised model.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
-#include "willow/tensorinfo.hpp"
+#include "willow/support/files.hpp"
+#include "willow/tensor.hpp"
 
 namespace willow::authoring {
 
@@ -13,8 +15,12 @@ bool isPath(const std::string& modelOrPath);
 /// How an error names the model.
 std::string placeOf(const std::string& modelOrPath);
 
-/// The serialised model, external data included, with these types declared for those inputs. Throws on a name that is
-/// not an input's, and on a type or size that contradicts the model.
-std::string withInputTypes(const std::string& modelOrPath, const std::map<TensorId, TensorInfo>& inputs);
+/// Passes each initializer of the main graph, as a serialised TensorProto with its data inside.
+void forEachInitializer(const std::string& modelOrPath, const std::function<void(std::string_view)>& visit);
+
+/// Writes a serialised model with other values for some of its initializers. `external` holds its external data files,
+/// by location. The initializers that were external go to a file beside `path`, whose name adds ".data".
+void saveWithInitializers(std::string_view source, std::map<std::string, SharedBytes> external,
+                          const NamedTensors& values, const std::filesystem::path& path);
 
 }  // namespace willow::authoring

@@ -39,6 +39,8 @@ fs::path locationIn(const fs::path& folder, const fs::path& file) {
 class ExternalDataReader {
  public:
   explicit ExternalDataReader(std::optional<fs::path> folder) : folder_(std::move(folder)) {}
+  /// Takes the files' content, by the locations that the model gives.
+  explicit ExternalDataReader(std::map<std::string, SharedBytes> files) : files_(std::move(files)) {}
 
   void fill(onnx::GraphProto& graph) {
     for (onnx::TensorProto& tensor : *graph.mutable_initializer()) fill(tensor);
@@ -53,19 +55,21 @@ class ExternalDataReader {
  private:
   void fill(onnx::TensorProto& tensor) {
     if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
-    if (!folder_) fail("'{}' has external data, so the model must be given by its path", tensor.name());
     std::map<std::string, std::string> entries = {{"offset", "0"}};
     for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
 
-    const fs::path location = locationIn(*folder_, *folder_ / entries["location"]);
-    if (!files_.contains(location)) files_[location] = readFile(*folder_ / location);
+    const std::string& location = entries["location"];
+    if (!files_.contains(location)) {
+      if (!folder_) fail("'{}' has external data, so the model must be given by its path", tensor.name());
+      files_[location] = readFile(*folder_ / locationIn(*folder_, *folder_ / location));
+    }
     const std::string_view bytes = files_[location].bytes;
     const std::string& offsetText = entries["offset"];
     size_t offset = 0;
     const auto parsed = std::from_chars(offsetText.data(), offsetText.data() + offsetText.size(), offset);
     const size_t length = infoOf(typeOf(tensor))->nbytes();
     if (parsed.ec != std::errc() || offset > bytes.size() || length > bytes.size() - offset) {
-      fail("{} does not hold the {} bytes of '{}' at offset {}", location.string(), length, tensor.name(), offsetText);
+      fail("{} does not hold the {} bytes of '{}' at offset {}", location, length, tensor.name(), offsetText);
     }
     tensor.set_raw_data(bytes.data() + offset, length);
     tensor.clear_external_data();
@@ -73,7 +77,7 @@ class ExternalDataReader {
   }
 
   std::optional<fs::path> folder_;
-  std::map<fs::path, SharedBytes> files_;
+  std::map<std::string, SharedBytes> files_;
 };
 
 bool needsNewerConstant(const onnx::NodeProto& node) {
@@ -145,6 +149,13 @@ onnx::ModelProto assemble(const Graph& graph) {
   return proto;
 }
 
+onnx::ModelProto parse(std::string_view bytes) {
+  onnx::ModelProto model;
+  const bool parsed = bytes.size() <= INT_MAX && model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  if (!parsed || !model.has_graph()) fail("this is not an ONNX model");
+  return model;
+}
+
 std::string serialize(const onnx::ModelProto& model) {
   if (model.ByteSizeLong() > INT_MAX) {
     fail("the model takes {} bytes, and ONNX allows 2 GiB: keep its initializers in an external file",
@@ -153,7 +164,9 @@ std::string serialize(const onnx::ModelProto& model) {
   return model.SerializeAsString();
 }
 
-void referTo(onnx::TensorProto& tensor, const fs::path& location, size_t offset) {
+// Replaces a tensor's bytes with a reference to them, and returns the offset at which they end.
+size_t referTo(onnx::TensorProto& tensor, const fs::path& location, size_t offset) {
+  const size_t length = tensor.raw_data().size();
   const auto addEntry = [&](const char* key, const std::string& value) {
     onnx::StringStringEntryProto& entry = *tensor.add_external_data();
     entry.set_key(key);
@@ -161,9 +174,10 @@ void referTo(onnx::TensorProto& tensor, const fs::path& location, size_t offset)
   };
   addEntry("location", location.string());
   addEntry("offset", std::to_string(offset));
-  addEntry("length", std::to_string(tensor.raw_data().size()));
+  addEntry("length", std::to_string(length));
   tensor.set_data_location(onnx::TensorProto::EXTERNAL);
   tensor.clear_raw_data();
+  return offset + length;
 }
 
 }  // namespace
@@ -179,27 +193,41 @@ onnx::ModelProto loadModel(const std::string& modelOrPath) {
   const SharedBytes content = fromFile ? readFile(modelOrPath) : SharedBytes{modelOrPath};
   const auto place = [&] { return placeOf(modelOrPath); };
   return withPlace(place, [&] {
-    onnx::ModelProto model;
-    const bool parsed = content.bytes.size() <= INT_MAX &&
-                        model.ParseFromArray(content.bytes.data(), static_cast<int>(content.bytes.size()));
-    if (!parsed || !model.has_graph()) fail("this is not an ONNX model");
+    onnx::ModelProto model = parse(content.bytes);
     ExternalDataReader(fromFile ? std::optional(folderOf(modelOrPath)) : std::nullopt).fill(*model.mutable_graph());
     return model;
   });
 }
 
-std::string withInputTypes(const std::string& modelOrPath, const std::map<TensorId, TensorInfo>& inputs) {
-  onnx::ModelProto model = loadModel(modelOrPath);
-  auto& declared = *model.mutable_graph()->mutable_input();
-  for (const auto& [id, info] : inputs) {
-    const auto input = std::ranges::find(declared, id, [](const onnx::ValueInfoProto& entry) { return entry.name(); });
-    if (input == declared.end()) fail("a shape is given for '{}', which is not an input of the model", id);
-    if (!canBe(input->type(), info)) {
-      fail("the input '{}' is {}, and cannot be fixed as {}", id, describe(input->type()), info.describe());
-    }
-    *input->mutable_type() = typeOf(info);
+void forEachInitializer(const std::string& modelOrPath, const std::function<void(std::string_view)>& visit) {
+  const onnx::ModelProto model = loadModel(modelOrPath);
+  for (const onnx::TensorProto& tensor : model.graph().initializer()) visit(tensor.SerializeAsString());
+}
+
+void saveWithInitializers(std::string_view source, std::map<std::string, SharedBytes> external,
+                          const NamedTensors& values, const fs::path& path) {
+  onnx::ModelProto model = parse(source);
+  auto& initializers = *model.mutable_graph()->mutable_initializer();
+  std::vector<onnx::TensorProto*> apart;
+  for (onnx::TensorProto& tensor : initializers) {
+    if (tensor.data_location() == onnx::TensorProto::EXTERNAL) apart.push_back(&tensor);
+    const Tensor* value = values.find(tensor.name());
+    if (!value) continue;
+    onnx::TensorProto replacement = tensorOf({value->data(), {value->type(), value->shape()}});
+    replacement.set_name(tensor.name());
+    tensor = std::move(replacement);
   }
-  return serialize(model);
+  ExternalDataReader(std::move(external)).fill(*model.mutable_graph());
+
+  if (!apart.empty()) {
+    const fs::path location = path.filename().concat(".data");
+    std::vector<std::string_view> parts;
+    for (const onnx::TensorProto* tensor : apart) parts.emplace_back(tensor->raw_data());
+    writeFileAtomically(path.parent_path() / location, parts);
+    size_t offset = 0;
+    for (onnx::TensorProto* tensor : apart) offset = referTo(*tensor, location, offset);
+  }
+  writeFileAtomically(path, serialize(model));
 }
 
 std::string serializeModel(const Graph& graph) { return serialize(assemble(graph)); }
@@ -212,11 +240,7 @@ void saveModel(const Graph& graph, const fs::path& path) {
     if (file == resolved(path)) fail("{}: this file holds the model's external data", path.string());
     const fs::path location = locationIn(folderOf(path), file);
     size_t offset = 0;
-    for (const TensorId& id : ids) {
-      const size_t length = initializers.at(id)->raw_data().size();
-      referTo(*initializers.at(id), location, offset);
-      offset += length;
-    }
+    for (const TensorId& id : ids) offset = referTo(*initializers.at(id), location, offset);
   }
   writeFileAtomically(path, serialize(model));
 }

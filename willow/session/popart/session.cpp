@@ -1,11 +1,15 @@
 #include "willow/session.hpp"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
 #include <mutex>
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "willow/builder.hpp"
 #include "willow/onnx/builder/source.hpp"
+#include "willow/session/popart/catalogue.hpp"
+#include "willow/session/popart/host_weights.hpp"
 #include "willow/session/popart/step_runner.hpp"
 #include "willow/support/fail.hpp"
 
@@ -31,40 +35,75 @@ int64_t replicasOf(const SessionOptions& options) {
   return count;
 }
 
-// What is known of a model's tensors. A tensor whose type or rank is not known has no info.
-struct Catalogue {
-  std::map<TensorId, std::optional<TensorInfo>> tensors;
-  std::set<TensorId> weights;
-};
+CompileOptions compileOptionsOf(const DataFlow& dataFlow, const DeviceInfo& device, const InputShapeInfo& inputs,
+                                const SessionOptions& given, const Patterns& patterns) {
+  CompileOptions options;
+  options.device = device.toString();
+  options.threads = given.threads;
+  for (const auto& [id, info] : inputs.getInfos()) options.shapes[id] = info.shape();
+  options.fixShapes = true;
+  options.outputs = dataFlow.anchors();
+  if (given.enableEngineCaching) options.cacheDir = given.cachePath;
+  options.constantWeights = given.constantWeights;
+  options.disabledPasses = patterns.disabledPasses();
+  return options;
+}
 
-// From ONNX's inference alone, with no compile.
-Catalogue catalogueOf(const std::string& model) {
-  const std::unique_ptr<Builder> builder = Builder::createFromOnnxModel(model);
-  Catalogue catalogue;
-  for (const auto& ids : {builder->getInputTensorIds(), builder->getValueTensorIds()}) {
-    for (const TensorId& id : ids) {
-      std::optional<TensorInfo>& info = catalogue.tensors[id];
-      if (builder->hasTensorInfo(id)) info.emplace(builder->getTensorDataType(id), builder->getTensorShape(id));
-      if (builder->isInitializer(id)) catalogue.weights.insert(id);
+void checkInputs(const Engine& engine, const InputShapeInfo& given) {
+  const std::vector<TensorSpec> inputs = engine.inputs();
+  for (const auto& [id, info] : given.getInfos()) {
+    const auto input = std::ranges::find(inputs, id, &TensorSpec::name);
+    if (input == inputs.end()) fail("a shape is given for '{}', which is not an input of the model", id);
+    if (const TensorInfo actual = popart::infoOf(*input); actual != info) {
+      fail("the input '{}' is {}, and cannot be fixed as {}", id, actual.describe(), info.describe());
     }
   }
-  return catalogue;
 }
+
+// Whether an exported executable can stand in for the one that `wanted` would give.
+void checkSuits(const Engine& engine, const CompileOptions& wanted) {
+  if (engine.options().device != wanted.device) {
+    fail("it was compiled for the device '{}', but the session's is '{}'", engine.options().device, wanted.device);
+  }
+  for (const TensorSpec& input : engine.inputs()) {
+    if (const TensorInfo info = popart::infoOf(input); !info.isFixed()) {
+      fail("its input '{}' is {}, but a session needs fixed shapes", input.name, info.describe());
+    }
+  }
+  std::vector<TensorId> returned;
+  for (const TensorSpec& output : engine.outputs()) returned.push_back(output.name);
+  for (const TensorId& anchor : wanted.outputs) {
+    if (std::ranges::count(returned, anchor) == 0) {
+      fail("it does not return the anchor '{}', but only '{}'", anchor, fmt::join(returned, "', '"));
+    }
+  }
+}
+
+// An engine, and all that a session derives from it. Loading an executable replaces the whole.
+struct Program {
+  Program(const Engine& made, const DataFlow& dataFlow, int64_t replicas, popart::Catalogue known)
+      : engine(made), runner(made, dataFlow, replicas), hostWeights(made), tensors(std::move(known)) {}
+
+  Engine engine;
+  popart::StepRunner runner;
+  popart::HostWeights hostWeights;
+  popart::Catalogue tensors;
+};
 
 }  // namespace
 
 class InferenceSession::State {
  public:
-  State(std::string model, DataFlow dataFlow, const DeviceInfo& device, SessionOptions options, std::string name)
+  State(std::string model, DataFlow dataFlow, const DeviceInfo& device, InputShapeInfo inputs, SessionOptions options,
+        const Patterns& patterns, std::string name)
       : model_(std::move(model)),
         dataFlow_(std::move(dataFlow)),
+        inputs_(std::move(inputs)),
         options_(std::move(options)),
         replicas_(replicasOf(options_)),
-        name_(std::move(name)) {
-    compileOptions_.device = device.toString();
-    compileOptions_.threads = options_.threads;
-    compileOptions_.outputs = dataFlow_.anchors();
-    if (options_.enableEngineCaching) compileOptions_.cacheDir = options_.cachePath;
+        name_(std::move(name)),
+        compileOptions_(compileOptionsOf(dataFlow_, device, inputs_, options_, patterns)) {
+    compileOptions_.progress = [this](double done, std::string_view) { logProgress(done); };
   }
 
   // Runs a call of the public interface, whose errors name the session.
@@ -75,48 +114,69 @@ class InferenceSession::State {
     return withPlace([&] { return fmt::format("session '{}'", name_); }, body);
   }
 
-  void prepare() {
-    if (runner_) return;
-    const auto& progress = options_.compilationProgressLogger;
-    if (progress) progress(0, kProgressTotal);
-    if (!engine_) compile();
-    runner_.emplace(*engine_, dataFlow_, replicas_);
-    if (progress) progress(kProgressTotal, kProgressTotal);
+  // Compiles on first use.
+  Program& program() {
+    if (!program_) compile();
+    return *program_;
+  }
+
+  Program& prepare() {
+    if (!isPrepared_) program().hostWeights.toDevice();
+    isPrepared_ = true;
+    return *program_;
+  }
+
+  Program& prepared(std::string_view call) {
+    if (!isPrepared_) fail("prepareDevice must be called before {}", call);
+    return *program_;
+  }
+
+  // Null until something has needed a compile, and so until a weight can have been written.
+  popart::HostWeights* hostWeights() { return program_ ? &program_->hostWeights : nullptr; }
+
+  void load(const std::string& path) {
+    const auto busy = occupy("load an executable into");
+    logProgress(0);
+    const Engine engine = Engine::load(path, compileOptions_);
+    withPlace([&] { return path; },
+              [&] {
+                checkSuits(engine, compileOptions_);
+                checkInputs(engine, inputs_);
+              });
+    install(engine, popart::storedTensors(engine, dataFlow_.anchors()));
   }
 
   void run(IStepIO& io) {
-    expectPrepared("run");
-    if (std::exchange(running_, true)) fail("a callback cannot run the session that called it");
-    const std::unique_ptr<bool, void (*)(bool*)> finish(&running_, [](bool* running) { *running = false; });
-    runner_->run(io);
+    Program& program = prepared("run");
+    const auto busy = occupy("run");
+    program.runner.run(io);
   }
 
-  std::string report() const {
-    expectPrepared("getSummaryReport");
-    return engine_->report();
-  }
-
-  std::set<TensorId> ids() {
-    std::set<TensorId> ids;
-    for (const auto& [id, info] : tensors()) {
-      if (has(id)) ids.insert(id);
+  uint64_t cycleCount() {
+    if (!options_.instrumentWithHardwareCycleCounter) {
+      fail("getCycleCount needs the option instrumentWithHardwareCycleCounter");
     }
-    return ids;
+    const std::optional<uint64_t> cycles = program_ ? program_->runner.cycles() : std::nullopt;
+    if (!cycles) fail("run must be called before getCycleCount");
+    return *cycles;
   }
 
-  // PopART forgets the intermediate tensors of a cached executable, and programs tell a cache hit by that.
-  bool has(const TensorId& id) {
-    if (!tensors().contains(id)) return false;
-    return !runner_ || !isCacheHit_ || dataFlow_.isAnchored(id) || inputs_.contains(id) ||
-           declared().weights.contains(id);
+  // The model is parsed only for a question that comes before any executable.
+  const popart::Catalogue& tensors() {
+    if (program_) return program_->tensors;
+    if (!declared_) declared_ = popart::declaredTensors(model_);
+    return *declared_;
   }
 
   TensorInfo info(const TensorId& id) {
-    if (!has(id)) fail("the session knows no tensor '{}'", id);
-    if (const auto& known = tensors().at(id); !engine_ && !(known && known->isFixed())) compile();
-    const auto found = tensors().find(id);
-    if (found == tensors().end() || !found->second) fail("the type and rank of '{}' are not known before a run", id);
-    return *found->second;
+    const auto find = [&]() -> const std::optional<TensorInfo>& {
+      if (!tensors().contains(id)) fail("the session knows no tensor '{}'", id);
+      return tensors().at(id);
+    };
+    // ONNX's inference knows nothing of the InputShapeInfo.
+    if (!inputs_.getInfos().empty() || !find() || !find()->isFixed()) program();
+    if (!find()) fail("the type and rank of '{}' are not known before a run", id);
+    return *find();
   }
 
   TensorInfo anchorInfo(const TensorId& id) {
@@ -128,33 +188,42 @@ class InferenceSession::State {
   }
 
  private:
-  void expectPrepared(std::string_view call) const {
-    if (!runner_) fail("prepareDevice must be called before {}", call);
+  // Held by the calls that call the user back, since none of them can start inside another.
+  std::unique_ptr<bool, void (*)(bool*)> occupy(std::string_view action) {
+    if (std::exchange(isBusy_, true)) fail("a callback cannot {} the session that called it", action);
+    return {&isBusy_, [](bool* busy) { *busy = false; }};
+  }
+
+  void logProgress(double share) {
+    const int done = static_cast<int>(share * kProgressTotal);
+    const auto& logger = options_.compilationProgressLogger;
+    if (logger && std::exchange(loggedProgress_, done) != done) logger(done, kProgressTotal);
   }
 
   void compile() {
-    engine_ = authoring::isPath(model_) ? Engine::compile(model_, compileOptions_)
-                                        : Engine::compileBytes(model_, compileOptions_);
-    isCacheHit_ = nlohmann::json::parse(engine_->report()).at("cache") == "hit";
-    for (const TensorSpec& input : engine_->inputs()) inputs_.insert(input.name);
-    for (const auto& specs : {engine_->tensors(), engine_->outputs()}) {
-      for (const TensorSpec& spec : specs) {
-        std::optional<TensorInfo>& info = compiled_[spec.name];
-        if (spec.shape && spec.type != DataType::UNDEFINED) info.emplace(spec.type, *spec.shape);
-      }
-    }
+    const auto busy = occupy("compile");
+    logProgress(0);
+    const Engine engine = authoring::isPath(model_) ? Engine::compile(model_, compileOptions_)
+                                                    : Engine::compileBytes(model_, compileOptions_);
+    checkInputs(engine, inputs_);
+    const auto report = nlohmann::json::parse(engine.report());
+    popart::Catalogue known = report.at("cache") == "hit" ? popart::storedTensors(engine, dataFlow_.anchors())
+                                                          : popart::compiledTensors(engine);
+    // Where shapes depend on an input's values, the engine learns of the intermediate tensors only in a run.
+    if (report.at("variants") == 0) known.insert(tensors().begin(), tensors().end());
+    install(engine, std::move(known));
   }
 
-  // Made on demand, so that a session that only runs from the cache never parses its model.
-  const Catalogue& declared() {
-    if (!declared_) declared_ = catalogueOf(model_);
-    return *declared_;
+  void install(const Engine& engine, popart::Catalogue known) {
+    auto program = std::make_unique<Program>(engine, dataFlow_, replicas_, std::move(known));
+    logProgress(1);
+    program_ = std::move(program);
+    declared_.reset();
   }
-
-  const std::map<TensorId, std::optional<TensorInfo>>& tensors() { return engine_ ? compiled_ : declared().tensors; }
 
   const std::string model_;
   const DataFlow dataFlow_;
+  const InputShapeInfo inputs_;
   const SessionOptions options_;
   const int64_t replicas_;
   const std::string name_;
@@ -162,14 +231,11 @@ class InferenceSession::State {
 
   // Recursive, since a step's callbacks may ask the session about its tensors.
   std::recursive_mutex mutex_;
-  bool running_ = false;
-  std::optional<Catalogue> declared_;
-
-  std::optional<Engine> engine_;
-  bool isCacheHit_ = false;
-  std::set<TensorId> inputs_;
-  std::map<TensorId, std::optional<TensorInfo>> compiled_;
-  std::optional<popart::StepRunner> runner_;
+  bool isBusy_ = false;
+  bool isPrepared_ = false;
+  int loggedProgress_ = -1;
+  std::optional<popart::Catalogue> declared_;
+  std::unique_ptr<Program> program_;
 };
 
 InferenceSession::InferenceSession(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -177,14 +243,11 @@ InferenceSession::~InferenceSession() = default;
 
 std::unique_ptr<InferenceSession> InferenceSession::createFromOnnxModel(
     const std::string& model, const DataFlow& dataFlow, const std::shared_ptr<DeviceInfo>& device,
-    const InputShapeInfo& inputShapeInfo, const SessionOptions& options, const Patterns& /*patterns*/,
+    const InputShapeInfo& inputShapeInfo, const SessionOptions& options, const Patterns& patterns,
     const std::string& name) {
   if (!device) fail("a session needs a device, and was given a null pointer");
   warnOfPoplarOptions(options);
-  // Written into the model, since the shapes that an Engine is given only steer its tuning.
-  const auto& shapes = inputShapeInfo.getInfos();
-  std::string fixed = shapes.empty() ? model : authoring::withInputTypes(model, shapes);
-  auto state = std::make_unique<State>(std::move(fixed), dataFlow, *device, options, name);
+  auto state = std::make_unique<State>(model, dataFlow, *device, inputShapeInfo, options, patterns, name);
   return std::unique_ptr<InferenceSession>(new InferenceSession(std::move(state)));
 }
 
@@ -197,12 +260,52 @@ void InferenceSession::run(IStepIO& io, const std::string& debugName) {
   state_->enter([&] { state_->run(io); });
 }
 
+void InferenceSession::compileAndExport(const std::string& path) {
+  state_->enter([&] { state_->prepare().engine.save(path); });
+}
+
+void InferenceSession::loadExecutableFromFile(const std::string& path) {
+  state_->enter([&] { state_->load(path); });
+}
+
+void InferenceSession::readWeights(const WeightsIO& io) {
+  state_->enter([&] { state_->program().hostWeights.read(io); });
+}
+
+void InferenceSession::writeWeights(const WeightsIO& io) {
+  state_->enter([&] { state_->program().hostWeights.write(io); });
+}
+
+void InferenceSession::resetHostWeights(const std::string& model, bool ignoreUnknownWeights) {
+  state_->enter([&] { state_->program().hostWeights.reset(model, ignoreUnknownWeights); });
+}
+
+void InferenceSession::weightsFromHost() {
+  state_->enter([&] {
+    if (popart::HostWeights* weights = state_->hostWeights()) weights->toDevice();
+  });
+}
+
+void InferenceSession::weightsToHost() {
+  state_->enter([&] {
+    if (popart::HostWeights* weights = state_->hostWeights()) weights->fromDevice();
+  });
+}
+
+void InferenceSession::modelToHost(const std::string& path) {
+  state_->enter([&] { state_->prepare().engine.saveModel(path); });
+}
+
 std::set<TensorId> InferenceSession::getAllTensorIds() const {
-  return state_->enter([&] { return state_->ids(); });
+  return state_->enter([&] {
+    std::set<TensorId> ids;
+    for (const auto& [id, info] : state_->tensors()) ids.insert(id);
+    return ids;
+  });
 }
 
 bool InferenceSession::hasInfo(const TensorId& id) const {
-  return state_->enter([&] { return state_->has(id); });
+  return state_->enter([&] { return state_->tensors().contains(id); });
 }
 
 TensorInfo InferenceSession::getInfo(const TensorId& id) const {
@@ -214,7 +317,15 @@ TensorInfo InferenceSession::getAnchorInfo(const TensorId& id) const {
 }
 
 std::string InferenceSession::getSummaryReport() const {
-  return state_->enter([&] { return state_->report(); });
+  return state_->enter([&] { return state_->prepared("getSummaryReport").engine.report(); });
+}
+
+uint64_t InferenceSession::getCycleCount() const {
+  return state_->enter([&] { return state_->cycleCount(); });
+}
+
+void InferenceSession::setRandomSeed(uint64_t seed) {
+  logging::info("the random seed {} has no effect, since Willow supports no random op", seed);
 }
 
 }  // namespace willow

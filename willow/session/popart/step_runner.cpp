@@ -11,6 +11,17 @@
 namespace willow::popart {
 namespace {
 
+// Both counters tick at a fixed rate, in step on all cores, and need no privilege.
+uint64_t readCycleCounter() {
+#if defined(__x86_64__)
+  return __builtin_ia32_rdtsc();
+#else
+  uint64_t ticks = 0;
+  asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+  return ticks;
+#endif
+}
+
 int64_t bytesOf(DataType type, int64_t count) { return byteCount(type, {&count, 1}); }
 
 bool isIndexType(DataType type) { return type == DataType::INT32 || type == DataType::INT64; }
@@ -57,12 +68,14 @@ void accumulate(const Tensor& value, Tensor& total, bool isFirst, const std::str
   });
 }
 
-void bind(NamedTensors& tensors, const TensorId& id, const TensorInfo& info, void* data) {
+void setBuffer(NamedTensors& tensors, const TensorId& id, const TensorInfo& info, void* data) {
   const Tensor* bound = tensors.find(id);
   if (!bound || bound->data() != data) tensors.set(id, Tensor::borrow(info.dataType(), info.shape(), data));
 }
 
 }  // namespace
+
+TensorInfo infoOf(const TensorSpec& spec) { return {spec.type, spec.shape.value_or(Shape{-1})}; }
 
 StepBuffer StepRunner::Port::locate(const StepBuffer& buffer, bool wholeStep, int64_t index, int64_t count) const {
   const DataType type = info.dataType();
@@ -87,7 +100,7 @@ void* StepRunner::Port::staging() {
 StepRunner::StepRunner(Engine engine, const DataFlow& dataFlow, int64_t replicas)
     : engine_(std::move(engine)), batches_(dataFlow.batchesPerStep()), replicas_(replicas) {
   const auto portOf = [&](const TensorSpec& spec, std::string_view role, int64_t batches) {
-    const TensorInfo info(spec.type, spec.shape.value_or(Shape{-1}));
+    const TensorInfo info = infoOf(spec);
     return Port{spec.name, fmt::format("{} '{}'", role, spec.name), info, info.isFixed() ? info.nelms() : -1,
                 checkedMultiply(batches, replicas)};
   };
@@ -112,6 +125,7 @@ void StepRunner::run(IStepIO& io) {
   if (wholeStep) checkBuffers(io);
   calls_.resize(wholeStep ? batches_ * replicas_ : 1);
 
+  uint64_t cycles = 0;
   for (int batch = 0; batch < batches_; ++batch) {
     for (int64_t replica = 0; replica < replicas_; ++replica) {
       const int64_t index = batch * replicas_ + replica;
@@ -120,7 +134,9 @@ void StepRunner::run(IStepIO& io) {
       claimed_.clear();
       bindInputs(io, index, call);
       bindAnchors(io, batch, replica, call);
+      const uint64_t start = readCycleCounter();
       engine_.run(call.feed, call.outputs);
+      cycles += readCycleCounter() - start;
       for (Anchor& anchor : anchors_) deliver(anchor, call.outputs.at(anchor.id), wholeStep, batch, replica);
 
       for (const Port& input : inputs_) io.inComplete(input.id);
@@ -129,6 +145,7 @@ void StepRunner::run(IStepIO& io) {
       }
     }
   }
+  cycles_ = cycles;
 }
 
 void StepRunner::checkBuffers(IStepIO& io) const {
@@ -158,7 +175,7 @@ void StepRunner::bindInputs(IStepIO& io, int64_t index, Call& call) {
       const StepBuffer given = std::exchange(place, {input.staging(), input.info.dataType(), input.size});
       transfer(given.data, given.type, place, input.label);
     }
-    bind(call.feed, input.id, input.info, place.data);
+    setBuffer(call.feed, input.id, input.info, place.data);
   }
 }
 
@@ -177,7 +194,7 @@ void StepRunner::bindAnchors(IStepIO& io, int batch, int64_t replica, Call& call
       // A caller may have a result replace an input, which an engine does not allow.
       if (place.type == anchor.info.dataType() && claim(place)) target = place.data;
     }
-    bind(call.outputs, anchor.id, anchor.info, target ? target : anchor.staging());
+    setBuffer(call.outputs, anchor.id, anchor.info, target ? target : anchor.staging());
   }
 }
 

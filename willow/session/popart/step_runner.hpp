@@ -7,6 +7,9 @@
 
 namespace willow::popart {
 
+/// A tensor whose rank is not known gets one open size.
+TensorInfo infoOf(const TensorSpec& spec);
+
 /// A step with the same buffers as the one before allocates nothing, unless an anchor's shape depends on data.
 class StepRunner {
  public:
@@ -14,6 +17,8 @@ class StepRunner {
   StepRunner(Engine engine, const DataFlow& dataFlow, int64_t replicas);
 
   void run(IStepIO& io);
+  /// How far the processor's counter advanced within the engine, over the latest step that was completed.
+  std::optional<uint64_t> cycles() const { return cycles_; }
 
  private:
   /// An input or an anchor.
@@ -64,6 +69,7 @@ class StepRunner {
   /// Whether the engine adds outputs of its own making to a Call.
   bool engineAllocates_ = false;
   std::vector<Call> calls_;
+  std::optional<uint64_t> cycles_;
   /// The caller's memory that the engine is given for the batch in progress, as address ranges.
   std::vector<std::pair<uintptr_t, uintptr_t>> claimed_;
 };

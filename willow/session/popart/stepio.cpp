@@ -17,6 +17,11 @@ StepBuffer bufferOf(const std::map<TensorId, IArray&>& arrays, const TensorId& i
 StepBuffer StepIO::in(const TensorId& id) { return bufferOf(inputs_, id, "input"); }
 StepBuffer StepIO::out(const TensorId& id) { return bufferOf(outputs_, id, "anchor"); }
 
+MutableVoidData WeightsIO::weight(const TensorId& id) const {
+  if (!contains(id)) fail("the WeightsIO has no buffer for '{}'", id);
+  return buffers_.at(id);
+}
+
 StepIOCallback::StepIOCallback(InputCallback input, InputCompleteCallback inputComplete, OutputCallback output,
                                OutputCompleteCallback outputComplete)
     : input_(std::move(input)),

@@ -33,7 +33,7 @@ std::string withLiterals(std::string text) {
 /// Open sizes are 1, which is the example that tempts a pass most.
 std::map<std::string, Shape> exampleShapes(const std::string& model) {
   std::map<std::string, Shape> shapes;
-  for (const TensorSpec& input : importer::readInterface(filesFromText(model)).inputs) {
+  for (const TensorSpec& input : importer::readInterface(filesFromText(model).model).inputs) {
     std::ranges::replace(shapes[input.name] = input.shape.value(), -1, 1);
   }
   return shapes;
@@ -124,7 +124,8 @@ std::string opsOf(const ir::Graph& graph) {
 void checkOptimizing(const ir::Graph& original, ir::Graph& graph, const Comparison& comparison) {
   passes::optimize(graph);
   checkSameResults(original, graph, comparison);
-  for (const auto& [name, run] : passes::allPasses()) BOOST_CHECK_MESSAGE(!run(graph), name << " has work left");
+  for (const passes::Pass& pass : passes::allPasses())
+    BOOST_CHECK_MESSAGE(!pass.run(graph), pass.name << " has work left");
 }
 
 ir::Graph checkBecomes(const std::string& ops, const std::string& text, const Comparison& comparison) {

@@ -144,6 +144,26 @@ BOOST_AUTO_TEST_CASE(spellings) {
   checkBecomes("Attention", changed(kPlain, "(m)", "(s)"));
 }
 
+BOOST_AUTO_TEST_CASE(probabilitiesThatAreNaNMayBeZeroed) {
+  const std::string zeroed = changed(kPlain, "y = MatMul(p", "n = IsNaN(p)  z = Where(n, #0.0, p)  y = MatMul(z");
+  checkBecomes("Attention", zeroed);
+  const std::string simplified =
+      changed(zeroed, "IsNaN(p)  z = Where(n, #0.0, p)", "Equal(p, p)  z = Where(n, p, #0.0)");
+  checkBecomes("Attention", simplified);
+  for (const std::string& text : {changed(simplified, "#0.0", "#1.0"), changed(simplified, "(p, p)", "(p, mask)"),
+                                  changed(simplified, "p, #0.0", "#0.0, p"), changed(simplified, "(y)", "(y, p)"),
+                                  changed(simplified, "(y)", "(y, n)"), changed(simplified, "(y)", "(y, z)"),
+                                  changed(simplified, "y = MatMul(z, v)", "a = MatMul(z, v)  y = MatMul(p, a)")}) {
+    checkIsLeftBy(recognizeAttention, text);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(keysMayBeTransposedWithTheirHeadsMerged) {
+  checkBecomes("Attention", R"((float[2,3,4,5] q, float[2,3,4,5] k, float[2,3,4,5] v) => (y) {
+    a = Reshape(k, #[6,4,5])  b = Transpose<perm = [0,2,1]>(a)  c = Reshape(b, #[2,3,5,4])
+    s = MatMul(q, c)  p = Softmax(s)  y = MatMul(p, v) })");
+}
+
 BOOST_AUTO_TEST_CASE(keysAndValuesMayBeSharedBetweenHeads) {
   checkBecomes("Expand Expand Attention", changed(changed(kPlain, "[4,3] q", "[2,4,3] q"), "axis = 1", "axis = 2"));
 }

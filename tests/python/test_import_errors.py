@@ -74,6 +74,12 @@ def test_a_bad_node(op, opset, constants, attributes, cause):
         ("{ a = ArgMax(x)  y = Expand(x, a) }", "depends on the data in input 'x'"),
         ("<int64 i = {120}> { y = Gather(x, i) }", "the index 120 is out of range"),
         (
+            "<int64[2] s = {10, 12}, int64[2] i = {0, 12}> { m = Reshape(x, s)  y = GatherND(m, i) }",
+            "the index 12 is out of range",
+        ),
+        ("<int64[2] i = {0, 0}> { y = GatherND(x, i) }", "an index must have 1 to 1 coordinates"),
+        ("<int64[1] i = {0}> { y = GatherND<batch_dims = 1>(x, i) }", "batch_dims is 1"),
+        (
             '{ y = local.F(x) } <domain: "local", opset_import: ["local": 1]> F (a) => (b) { b = local.F(a) }',
             "calls itself",
         ),

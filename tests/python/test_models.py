@@ -87,9 +87,9 @@ def test_agrees_with_onnx_runtime(name, instruction_set):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("shapes_given", [False, True])
-def test_minilm_runs_padded_batches_with_no_new_compile(shapes_given):
-    model = exported("minilm-l6")
+@pytest.mark.parametrize(("name", "shapes_given"), [("minilm-l6", False), ("minilm-l6", True), ("bert-base", True)])
+def test_a_text_encoder_runs_padded_batches_with_no_new_compile(name, shapes_given):
+    model = exported(name)
     engine = compile_for(model, token_feed(1, 128)) if shapes_given else willow.compile(model)
     expected = oracle(model)
     for lengths in [(1,), (7,), (128, 5), (33, 17, 1), (2, 2), (512, 300), (12,) * 8]:
@@ -98,7 +98,7 @@ def test_minilm_runs_padded_batches_with_no_new_compile(shapes_given):
             feed["attention_mask"][row, length:] = 0
             feed["token_type_ids"][row, length // 2 : length] = 1
         assert disagreement(engine.run(feed), expected(feed)) is None, lengths
-    assert engine.report()["compiles"] == 1
+    assert_tuned(engine)
 
 
 @pytest.mark.full

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
-from onnx_cases import assert_agrees, assert_matches_onnxruntime, each_device, floats, longs, model_of, one_node
+from onnx_cases import assert_agrees, assert_matches_onnxruntime, each_device, floats, longs, model_of, one_node, parse
 
 import willowrt as willow
 
@@ -71,6 +71,11 @@ CASES = [
     case("Split", 18, IMAGE, outputs=3, axis=-1, num_outputs=3),
     case("Gather", 11, IMAGE, np.array([[-1, 0], [2, 2]], np.int32), axis=-2),
     case("Gather", 13, IMAGE, longs(), axis=1),
+    case("GatherND", 11, IMAGE, longs(-1, 3, 0, -4).reshape(2, 1, 2)),
+    case("GatherND", 12, IMAGE, longs(1, -2, 6, -10)),
+    case("GatherND", 13, IMAGE, longs(*range(-4, 4)).reshape(2, 2, 2), batch_dims=1),
+    case("GatherND", 13, IMAGE, longs(*range(-4, 4)).reshape(2, 4, 1), batch_dims=2),
+    case("GatherND", 13, INTEGERS, longs().reshape(0, 2)),
     case("Pad", 7, IMAGE, pads=[0, 1, 2, 0, 1, 0, 0, 3], value=1.5),
     case("Pad", 11, IMAGE, longs(0, -1, 2, -3, 0, 1, -2, -1)),
     case("Pad", 13, EMPTY, longs(0, 1, 0, 0, 1, 0), singles(2)),
@@ -212,3 +217,20 @@ def test_wide_integers_stay_exact(device, dtype):
     assert_agrees(result(device, "Less", 13, x, x[::-1]), x < x[::-1])
     assert_agrees(result(device, "ReduceMin", 13, x), x[-1:])
     assert_agrees(result(device, "Cast", 13, x, to=1), x.astype(np.float32))
+
+
+def test_attention_zeroes_the_probabilities_that_are_nan(device):
+    model = parse("""g (float[2,30,8] q, float[2,8,19] k, float[2,19,5] v, float[30,19] mask) => (float[] y)
+        <float zero = {0}> {
+        s = MatMul(q, k)  m = Add(s, mask)  p = Softmax(m)  n = IsNaN(p)  z = Where(n, zero, p)  y = MatMul(z, v) }""")
+    feed = {"q": floats(2, 30, 8), "k": floats(2, 8, 19), "v": floats(2, 19, 5), "mask": floats(30, 19)}
+    feed["mask"][[0, 25]] = feed["mask"][3, :7] = -np.inf
+    feed["mask"][5, 18], feed["mask"][6, 9], feed["v"][1, 4, 2] = np.nan, np.inf, np.nan
+    engine = willow.compile(model, device=device)
+    with np.errstate(invalid="ignore"):
+        scores = feed["q"].astype(np.float64) @ feed["k"] + feed["mask"]
+        powers = np.exp(scores - scores.max(-1, keepdims=True))
+        expected = np.nan_to_num(powers / powers.sum(-1, keepdims=True)) @ feed["v"]
+    assert not expected[0, [0, 5, 6, 25]].any()
+    assert_agrees(engine.run(feed)["y"], expected.astype(np.float32))
+    assert device == "reference" or [step["kernel"] for step in engine.report()["steps"]] == ["Attention"]

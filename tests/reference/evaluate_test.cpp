@@ -159,7 +159,8 @@ BOOST_AUTO_TEST_CASE(attentionIsItsDefinition) {
       weights = Softmax(scores)
       y = MatMul(weights, v)
     })");
-  const ir::Node& attention = ir::Editor(graph).addNode(op::Attention, graph.inputs(), {key::scale(0.25)});
+  const ir::Node& attention =
+      ir::Editor(graph).addNode(op::Attention, graph.inputs(), {key::scale(0.25), key::zeroNaNs(false)});
   graph.addOutput("whole", attention.output());
   std::mt19937 random(2);
   std::vector<Tensor> inputs;

@@ -134,7 +134,7 @@ const Op op::Resize{"Resize", OpKind::Other, 1, 1,
                     {"shape", "scales", "interpolation", "coordinates", "rounding"}, resize};
 // clang-format on
 const Op op::MatMul{"MatMul", OpKind::Other, 2, 2, {}, matMul};
-const Op op::Attention{"Attention", OpKind::Other, 3, 4, {"scale"}, attention};
+const Op op::Attention{"Attention", OpKind::Other, 3, 4, {"scale", "zeroNaNs"}, attention};
 const Op op::Reduce{"Reduce", OpKind::Other, 1, 1, {"axes", "reduction"}, reduce};
 const Op op::Softmax{"Softmax", OpKind::Other, 1, 1, {"axis"}, softmax};
 const Op op::LogSoftmax{"LogSoftmax", OpKind::Other, 1, 1, {"axis"}, softmax};

@@ -39,6 +39,7 @@ inline constexpr Key<GraphPtr> thenBranch{"then"};
 inline constexpr Key<DataType> type{"type"};
 inline constexpr Key<Dims> values{"values"};
 inline constexpr Key<Ints> window{"window"};
+inline constexpr Key<bool> zeroNaNs{"zeroNaNs"};
 }  // namespace key
 
 // Elementwise ops, as X(name, inputs, signature). Operands broadcast by NumPy's rule, and NaN propagates, also through
@@ -108,8 +109,8 @@ extern const Op Resize;
 
 /// (a[…,M,K], b[…,K,N]): both have at least two axes, and the leading ones broadcast.
 extern const Op MatMul;
-/// (q[…,S,D], k[…,T,D], v[…,T,E], optional mask) {scale}: Softmax(scale·q·kᵀ + mask)·v. The leading axes of q, k and v
-/// agree, and the mask broadcasts to […,S,T].
+/// (q[…,S,D], k[…,T,D], v[…,T,E], optional mask) {scale, zeroNaNs}: Softmax(scale·q·kᵀ + mask)·v. The leading axes of
+/// q, k and v agree, and the mask broadcasts to […,S,T]. With `zeroNaNs`, probabilities that are NaN count as 0.
 extern const Op Attention;
 
 /// (x) {axes, reduction}. `axes` ascend, and stay in the result with size 1.

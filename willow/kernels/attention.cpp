@@ -1,5 +1,8 @@
 #include "willow/kernels/attention.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "willow/kernels/reduce.hpp"
 
 namespace willow::kernels {
@@ -8,10 +11,17 @@ namespace {
 /// A multiple of every register tile's rows.
 constexpr int64_t kBandRows = 24;
 
+/// A row of probabilities shares one divisor, so it is NaN as a whole or not at all.
+void zeroNaNRows(const Plane& probabilities, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; columns > 0 && row < rows; ++row) {
+    if (std::isnan(*probabilities.floats(row))) std::fill_n(probabilities.floats(row), columns, 0.0F);
+  }
+}
+
 }  // namespace
 
-Attention::Attention(Isa isa, int64_t keys, int64_t depth, int64_t valueDepth, float scale, bool masked)
-    : keys_(isa, depth, keys), values_(isa, keys, valueDepth), scale_(scale) {
+Attention::Attention(Isa isa, int64_t keys, int64_t depth, int64_t valueDepth, float scale, bool masked, bool zeroNaNs)
+    : keys_(isa, depth, keys), values_(isa, keys, valueDepth), scale_(scale), zeroNaNs_(zeroNaNs) {
   scoring_.program = {masked ? Instruction{Function::MulAdd, {0, 1, 2}} : Instruction{Function::Mul, {0, 1}}};
 }
 
@@ -40,6 +50,7 @@ void Attention::run(const Operands& operands, Range queries, float* scratch) con
     multiply(keys_, {operands.queries.floats(first), rows, operands.queries.rowStride, keys_.depth()}, packedKeys,
              {0, keys_.panels()}, toScores, rest);
     softmaxRows(keys_.isa(), false, scores, scores, rows, length);
+    if (zeroNaNs_) zeroNaNRows(scores, rows, length);
     multiply(values_, {scores.floats(), rows, scores.rowStride, length}, packedValues, {0, values_.panels()},
              {&plain, nullptr, {operands.output.at(first, 0)}}, rest);
   }

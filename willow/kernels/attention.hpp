@@ -12,7 +12,8 @@ class Attention {
     Plane queries, keys, values, mask, output;
   };
 
-  Attention(Isa isa, int64_t keys, int64_t depth, int64_t valueDepth, float scale, bool masked);
+  /// With `zeroNaNs`, probabilities that are NaN count as 0.
+  Attention(Isa isa, int64_t keys, int64_t depth, int64_t valueDepth, float scale, bool masked, bool zeroNaNs);
 
   int64_t scratchFloats() const;
   void run(const Operands& operands, Range queries, float* scratch) const;
@@ -21,6 +22,7 @@ class Attention {
   Packing keys_;
   Packing values_;
   float scale_;
+  bool zeroNaNs_;
   /// Scales the scores, and adds the mask.
   Epilogue scoring_;
 };

@@ -1,4 +1,6 @@
 // Finds softmax(scale·q·kᵀ + mask)·v, wherever the exporter put the scale.
+#include <algorithm>
+
 #include "willow/passes/matching.hpp"
 #include "willow/passes/passes.hpp"
 #include "willow/passes/rewriter.hpp"
@@ -36,9 +38,49 @@ std::optional<Scores> scoresIn(const Symbols& symbols, Value* value) {
   return std::nullopt;
 }
 
+/// `batch`, followed by the last two sizes of `matrices`.
+Dims batched(Dims batch, const Value* matrices) {
+  batch.insert(batch.end(), matrices->shape().end() - 2, matrices->shape().end());
+  return batch;
+}
+
+struct Probabilities {
+  /// Null if they come from none.
+  const Node* softmax;
+  bool zeroNaNs = false;
+};
+
+/// p = softmax(…), or where(p == p, p, 0), which is how PyTorch keeps a query with no keys from giving NaN.
+Probabilities probabilitiesIn(Value* value) {
+  const Node* where = soleProducer(value, op::Where);
+  if (!where) return {soleProducer(value, op::Softmax)};
+  const Node* test = soleProducer(where->input(0), op::Equal);
+  const Value* p = where->input(1);
+  if (!test || test->input(0) != p || test->input(1) != p) return {nullptr};
+  if (where->input(2)->scalar() != 0 || value->rank() != p->rank()) return {nullptr};
+  const auto isOurs = [&](const Node* user) { return user == where || user == test; };
+  if (p->isGraphOutput() || !std::ranges::all_of(p->users(), isOurs)) return {nullptr};
+  return {p->producer(op::Softmax), true};
+}
+
+/// x, if `value` is its matrices transposed in PyTorch's way: with the leading axes merged before, and split after.
+Value* beforeMergedTranspose(const Symbols& symbols, const Value* value) {
+  const Node* split = value->producer(op::Reshape);
+  const Node* transpose = split ? split->input(0)->producer(op::Transpose) : nullptr;
+  if (!transpose || (*transpose)[key::permutation] != Ints{0, 2, 1}) return nullptr;
+  const Value* merged = transpose->input(0);
+  Value* x = beforeReshapes(transpose->input(0));
+  if (x->rank() != value->rank()) return nullptr;
+  Dims swapped = x->shape();
+  std::swap(swapped.end()[-2], swapped.end()[-1]);
+  const bool keepsMatrices = sameShape(symbols, merged->shape(), batched({merged->shape()[0]}, x));
+  return keepsMatrices && sameShape(symbols, swapped, value->shape()) ? x : nullptr;
+}
+
 /// k, from the right operand of the product. Its scale may come before or after its Transpose.
 Scaled keysIn(Editor& editor, Value* transposed) {
   Scaled keys = withoutScale(transposed);
+  if (Value* plain = beforeMergedTranspose(editor.symbols(), keys.value)) return {plain, keys.factor};
   if (const Node* transpose = keys.value->producer(op::Transpose)) {
     const Scaled inner = withoutScale(transpose->input(0));
     keys = {withInputs(editor, *transpose, {inner.value}), keys.factor * inner.factor};
@@ -46,19 +88,14 @@ Scaled keysIn(Editor& editor, Value* transposed) {
   return {editor.transposeMatrix(keys.value), keys.factor};
 }
 
-/// `batch`, followed by the last two sizes of `matrices`.
-Dims batched(Dims batch, const Value* matrices) {
-  batch.insert(batch.end(), matrices->shape().end() - 2, matrices->shape().end());
-  return batch;
-}
-
 bool recognizeProducts(Rewriter& rewriter, Node& node) {
-  const Node* softmax = node.is(op::MatMul) ? soleProducer(node.input(0), op::Softmax) : nullptr;
+  if (!node.is(op::MatMul)) return false;
+  const auto [softmax, zeroNaNs] = probabilitiesIn(node.input(0));
   // It must normalise over the keys.
   if (!softmax || (*softmax)[key::axis] != softmax->output()->rank() - 1) return false;
   const std::optional<Scores> scores = scoresIn(rewriter.symbols(), softmax->input(0));
   Value* values = node.input(1);
-  if (!scores || values == softmax->output()) return false;
+  if (!scores || values == node.input(0)) return false;
   // With a constant it is a dense layer, whose weights are better packed once.
   if (isConstant(values) || isConstant(scores->product->input(1))) return false;
   // Keys and values may be shared between heads, but values that add heads would repeat the scores for each.
@@ -73,7 +110,7 @@ bool recognizeProducts(Rewriter& rewriter, Node& node) {
   for (Value*& input : inputs) input = rewriter.expand(input, batched(batch, input));
   if (scores->mask) inputs.push_back(scores->mask);
   const double scale = scores->scale * queries.factor * keys.factor;
-  return rewriter.replace(rewriter.add(op::Attention, inputs, {key::scale(scale)}));
+  return rewriter.replace(rewriter.add(op::Attention, inputs, {key::scale(scale), key::zeroNaNs(zeroNaNs)}));
 }
 
 }  // namespace

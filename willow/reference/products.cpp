@@ -167,13 +167,15 @@ double dotRows(const Matrix& a, int64_t rowOfA, const Matrix& b, int64_t rowOfB,
 
 /// Sets `result` to the rows of `values`, weighted by the softmax of their scores. It has no room to keep the scores.
 template <class Score>
-void averageRows(const Matrix& values, int64_t rows, const Score& score, const Run& result) {
+void averageRows(const Matrix& values, int64_t rows, const Score& score, bool zeroNaNs, const Run& result) {
   double peak = -std::numeric_limits<double>::infinity();
   for (int64_t row = 0; row < rows; ++row) peak = larger(peak, score(row));
+  // Without a finite peak, every probability is NaN. Zeros in their place still meet the values, which may be infinite.
+  const bool zeroed = zeroNaNs && !std::isfinite(peak);
   std::array<double, kBlockSize> sums{};
-  double total = 0;
+  double total = zeroed ? 1 : 0;
   for (int64_t row = 0; row < rows; ++row) {
-    const double weight = std::exp(score(row) - peak);
+    const double weight = zeroed ? 0 : std::exp(score(row) - peak);
     const Block<double> value(values.run(row, 0, result.count));
     for (int64_t i = 0; i < result.count; ++i) sums[i] += weight * value[i];
     total += weight;
@@ -187,6 +189,7 @@ void attention(const Call& call) {
   const int64_t depth = call.inputs[0].shape.back();
   const int64_t keyCount = rowsOf(call.inputs[1]);
   const double scale = call.attributes[key::scale];
+  const bool zeroNaNs = call.attributes[key::zeroNaNs];
   Extents scoresShape = output.shape;
   scoresShape.back() = keyCount;
   double zero = 0;
@@ -203,7 +206,8 @@ void attention(const Call& call) {
         return scale * dotRows(queries, query, keys, row, depth) + Block<double>(masks.run(query, row, 1))[0];
       };
       forEachSpan(output.shape.back(), kBlockSize, [&](int64_t column, int64_t columns) {
-        averageRows(values.from(0, column), keyCount, score, Matrix(output, batch).run(query, column, columns));
+        averageRows(values.from(0, column), keyCount, score, zeroNaNs,
+                    Matrix(output, batch).run(query, column, columns));
       });
     }
   });

@@ -143,7 +143,17 @@ Value* gather(NodeReader& node) {
   return node.add(op::Gather, node.inputs(), {key::axis(axisWithin(node.integer("axis"), node.input()->rank()))});
 }
 
-/// A Gather from the flattened input. Looking the indices up among the axis's positions checks them, and wraps them.
+/// Looking indices up among an axis's positions checks them, and counts the negative ones from the end.
+Value* checkedIndices(NodeReader& node, Value* indices, const Dim& size) {
+  return node.add(op::Gather, {node.positions(size, 0, 1), indices}, {key::axis(0)});
+}
+
+/// Row-major offsets, taken one axis further. `offsets` is null before the first axis.
+Value* withAxis(NodeReader& node, Value* offsets, const Dim& size, Value* along) {
+  return offsets ? node.add(op::Add, {node.add(op::Mul, {offsets, node.sizes({size}, {})}), along}) : along;
+}
+
+/// A Gather from the flattened input.
 Value* gatherElements(NodeReader& node) {
   Value* x = node.input(0);
   Value* indices = node.input(1);
@@ -155,15 +165,49 @@ Value* gatherElements(NodeReader& node) {
     if (axis != gathered && !node.symbols().lessOrEqual(indices->shape()[axis], size)) {
       fail("the indices leave axis {}, since {} and {}", axis, describe(x), describe(indices));
     }
-    Value* along = axis == gathered ? node.add(op::Gather, {node.positions(size, 0, 1), indices}, {key::axis(0)})
+    Value* along = axis == gathered ? checkedIndices(node, indices, size)
                                     : node.positions(indices->shape()[axis], axis, x->rank());
-    offsets = offsets ? node.add(op::Add, {node.add(op::Mul, {offsets, node.sizes({size}, {})}), along}) : along;
+    offsets = withAxis(node, offsets, size, along);
   }
   return node.add(op::Gather, {node.reshape(x, {x->type().size()}), offsets}, {key::axis(0)});
 }
 
-constexpr Lowering kLowerings[] = {
-    {"Gather", gather}, {"GatherElements", gatherElements}, {"Pad", pad}, {"Slice", slice}, {"Split", split}};
+/// A Gather from the input, with its batch axes and its indexed axes flattened into one.
+Value* gatherND(NodeReader& node) {
+  Value* x = node.input(0);
+  Value* indices = node.input(1);
+  const int64_t batchAxes = node.has("batch_dims") ? node.integer("batch_dims") : 0;
+  if (batchAxes < 0 || batchAxes >= std::min(x->rank(), indices->rank())) {
+    fail("batch_dims is {}, but {} and {}", batchAxes, describe(x), describe(indices));
+  }
+  const int last = indices->rank() - 1;
+  const int64_t depth = node.symbols().specialize(indices->shape().back());
+  if (depth < 1 || depth > x->rank() - batchAxes) {
+    fail("an index must have 1 to {} coordinates, but {}", x->rank() - batchAxes, describe(indices));
+  }
+
+  const Dims tuples = withoutAxes(indices->shape(), {last});
+  Dims flattened(x->shape().begin() + batchAxes + depth - 1, x->shape().end());
+  flattened.front() = flattenedAt(x->shape(), batchAxes + depth).front();
+  Value* offsets = nullptr;
+  for (int64_t axis = 0; axis < batchAxes; ++axis) {
+    const Dim& size = x->shape()[axis];
+    if (!node.symbols().equal(size, tuples[axis])) {
+      fail("the batch sizes must agree, but {} and {}", describe(x), describe(indices));
+    }
+    offsets = withAxis(node, offsets, size, node.positions(size, axis, last));
+  }
+  for (int64_t i = 0; i < depth; ++i) {
+    const Dim& size = x->shape()[batchAxes + i];
+    Value* coordinates = node.reshape(node.slice(indices, last, i, 1), tuples);
+    offsets = withAxis(node, offsets, size, checkedIndices(node, coordinates, size));
+  }
+  return node.add(op::Gather, {node.reshape(x, flattened), offsets}, {key::axis(0)});
+}
+
+constexpr Lowering kLowerings[] = {{"Gather", gather},     {"GatherElements", gatherElements},
+                                   {"GatherND", gatherND}, {"Pad", pad},
+                                   {"Slice", slice},       {"Split", split}};
 
 }  // namespace
 

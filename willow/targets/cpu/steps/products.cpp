@@ -145,7 +145,7 @@ Kernel makeAttention(const Request& request) {
   const int64_t depth = views[1].shape.back(), valueDepth = views[0].shape.back();
   const bool masked = request.inputs.size() == 4;
   const kernels::Attention attention(request.isa, keys, depth, valueDepth, static_cast<float>(request[key::scale]),
-                                     masked);
+                                     masked, request[key::zeroNaNs]);
   const LoopNest heads(views, ir::identityPermutation(rank - 2));
   std::vector<Plane> planes(views.size());
   std::ranges::transform(views, planes.begin(), matrixOf);

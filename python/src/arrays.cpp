@@ -7,6 +7,7 @@
 #include <array>
 #include <string>
 
+#include "gil.hpp"
 #include "willow/error.hpp"
 
 namespace nb = nanobind;
@@ -63,7 +64,7 @@ DataType dataTypeOfDescriptor(PyArray_Descr* descriptor) {
 }
 
 void releaseWithGil(PyObject* object) {
-  const nb::gil_scoped_acquire gil;
+  const HeldGil gil;
   Py_DECREF(object);
 }
 

@@ -1,4 +1,4 @@
-// willow::Engine for Python. willowrt/engine.py is the documented face of these bindings.
+// willow::Engine and its cache for Python. willowrt/engine.py and cache.py are the documented face of these bindings.
 #include "willow/engine.hpp"
 
 #include <nanobind/stl/filesystem.h>
@@ -9,7 +9,9 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.hpp"
+#include "gil.hpp"
 #include "module.hpp"
+#include "willow/cache.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -17,46 +19,100 @@ using namespace nb::literals;
 namespace willow::python {
 namespace {
 
-/// For every call into an engine, since any of them may wait for another thread's compile.
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using Seconds = std::chrono::duration<double>;
+/// Longer than any run, and far from overflowing the clock.
+constexpr Seconds kLongestTimeout = std::chrono::years(10);
 
-Engine compileBytes(const nb::bytes& model, const CompileOptions& options) {
-  const std::string_view bytes(model.c_str(), model.size());
-  const nb::gil_scoped_release release;
-  return Engine::compileBytes(std::string(bytes), options);
+template <class Call>
+auto withoutGil(const Call& call) {
+  const ReleasedGil release;
+  return call();
 }
 
-NamedTensors toFeed(const nb::dict& arrays) {
-  NamedTensors feed;
-  feed.reserve(arrays.size());
+class CancelToken {
+ public:
+  explicit CancelToken(const CancelToken* parent)
+      : link_(parent ? parent->token() : std::stop_token(), [this] { cancel(); }) {}
+
+  void cancel() { source_.request_stop(); }
+  bool cancelled() const { return source_.stop_requested(); }
+  std::stop_token token() const { return source_.get_token(); }
+
+ private:
+  std::stop_source source_;
+  std::stop_callback<std::function<void()>> link_;
+};
+
+/// The caller keeps the callback alive for as long as the engine. A reference held here would hide a cycle from the
+/// garbage collector, and need the GIL to be dropped.
+void borrowProgress(CompileOptions& options, nb::handle callback) {
+  options.progress = [callback](double done, std::string_view stage) {
+    const HeldGil gil;
+    callPython(callback, done, stage);
+  };
+}
+
+Engine compileBytes(nb::handle model, const CompileOptions& options) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(model.ptr(), &view, PyBUF_SIMPLE) < 0) throw nb::python_error();
+  const std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> held(&view, PyBuffer_Release);
+  const std::string_view bytes(static_cast<const char*>(view.buf), view.len);
+  return withoutGil([&] { return Engine::compileBytes(bytes, options); });
+}
+
+NamedTensors toTensors(const nb::dict& arrays, std::string_view role, decltype(toTensor) convert = toTensor) {
+  NamedTensors tensors;
+  tensors.reserve(arrays.size());
   for (const auto [key, value] : arrays) {
     std::string_view name;
     if (!nb::try_cast(key, name)) {
-      throw Error(std::string("the keys of a feed are the names of inputs, but one is ") + nb::repr(key).c_str());
+      throw Error("the keys must be the names of " + std::string(role) + "s, but one is " + nb::repr(key).c_str());
     }
-    feed.set(name, toTensor(value, "input", name));
+    tensors.set(name, convert(value, role, name));
   }
-  return feed;
+  return tensors;
+}
+
+nb::dict toArrays(const NamedTensors& tensors) {
+  nb::dict arrays;
+  for (const auto& [name, tensor] : tensors) arrays[toText(name)] = toArray(tensor);
+  return arrays;
 }
 
 nb::dict run(const Engine& engine, const nb::dict& arrays) {
-  const NamedTensors feed = toFeed(arrays);
-  const NamedTensors outputs = [&] {
-    const nb::gil_scoped_release release;
-    return engine.run(feed);
-  }();
-  nb::dict result;
-  for (const auto& [name, tensor] : outputs) result[toText(name)] = toArray(tensor);
-  return result;
+  const NamedTensors feed = toTensors(arrays, "input");
+  return toArrays(withoutGil([&] { return engine.run(feed); }));
+}
+
+/// The buffers' outputs come first in the result.
+nb::dict runWith(const Engine& engine, const nb::dict& arrays, const nb::dict& buffers, std::optional<double> timeout,
+                 const CancelToken* cancel) {
+  RunOptions options;
+  if (cancel) options.stop = cancel->token();
+  if (timeout) {
+    const Seconds left = std::clamp(Seconds(*timeout), -kLongestTimeout, kLongestTimeout);
+    options.deadline = std::chrono::steady_clock::now() + std::chrono::duration_cast<std::chrono::nanoseconds>(left);
+  }
+  const NamedTensors feed = toTensors(arrays, "input");
+  NamedTensors outputs = toTensors(buffers, "output", toWritableTensor);
+  withoutGil([&] { engine.run(feed, outputs, options); });
+  return toArrays(outputs);
+}
+
+nb::object readWeight(const Engine& engine, const std::string& name) {
+  return toArray(withoutGil([&] { return engine.readWeight(name); }));
+}
+
+void setWeights(const Engine& engine, const nb::dict& arrays) {
+  const NamedTensors values = toTensors(arrays, "weight");
+  withoutGil([&] { engine.setWeights(values); });
 }
 
 nb::object numpyTypeOf(const TensorSpec& spec) {
   return spec.type == DataType::UNDEFINED ? nb::none() : toNumpyType(spec.type);
 }
 
-}  // namespace
-
-void bindEngine(nb::module_& module) {
+void bindOptions(nb::module_& module) {
   nb::class_<CompileOptions>(module, "CompileOptions")
       .def(nb::init<>())
       .def_rw("device", &CompileOptions::device)
@@ -65,7 +121,44 @@ void bindEngine(nb::module_& module) {
       .def_rw("shapes", &CompileOptions::shapes)
       .def_rw("outputs", &CompileOptions::outputs)
       .def_rw("cache_dir", &CompileOptions::cacheDir)
-      .def_rw("instruction_set", &CompileOptions::instructionSet);
+      .def_rw("instruction_set", &CompileOptions::instructionSet)
+      .def_rw("fix_shapes", &CompileOptions::fixShapes)
+      .def_rw("constant_weights", &CompileOptions::constantWeights)
+      .def_rw("disabled_passes", &CompileOptions::disabledPasses)
+      .def_rw("cache_limit", &CompileOptions::cacheLimit)
+      .def_rw("memory_limit", &CompileOptions::memoryLimit)
+      .def_rw("compile_on_run", &CompileOptions::compileOnRun)
+      .def("borrow_progress", borrowProgress);
+
+  nb::class_<CancelToken>(module, "CancelToken", "Stops the runs that are given it as `cancel`, from any thread.")
+      .def(nb::init<const CancelToken*>(), "parent"_a.none() = nb::none(), "Cancelling `parent` cancels this one too.")
+      .def("cancel", &CancelToken::cancel, "Makes its runs, also later ones, raise `Cancelled`. It does not wait.")
+      .def_prop_ro("cancelled", &CancelToken::cancelled);
+
+  module.def("instruction_sets", instructionSets,
+             "The instruction sets that this processor can run, narrowest first: 'baseline', 'avx2', 'avx512'.");
+  module.def("optional_passes", optionalPasses, "The rewrites that `disabled_passes` can name.");
+}
+
+void bindCache(nb::module_& module) {
+  const auto timestamp = [](const CacheEntry& entry) {
+    return Seconds(std::chrono::file_clock::to_sys(entry.lastUsed).time_since_epoch()).count();
+  };
+  nb::class_<CacheEntry>(module, "CacheEntry")
+      .def_ro("path", &CacheEntry::path)
+      .def_ro("bytes", &CacheEntry::bytes)
+      .def_prop_ro("last_used", timestamp)
+      .def_ro("kind", &CacheEntry::kind)
+      .def_prop_ro("label", [](const CacheEntry& entry) { return toText(entry.label); });
+  module.def("list_cache", listCache, WithoutGil());
+  module.def("clear_cache", clearCache, WithoutGil());
+}
+
+}  // namespace
+
+void bindEngine(nb::module_& module) {
+  bindOptions(module);
+  bindCache(module);
 
   nb::class_<TensorSpec>(module, "TensorSpec")
       .def_prop_ro("name", [](const TensorSpec& spec) { return toText(spec.name); })
@@ -75,15 +168,21 @@ void bindEngine(nb::module_& module) {
   nb::class_<Engine>(module, "Engine")
       .def_static("compile", &Engine::compile, "model"_a, "options"_a, WithoutGil())
       .def_static("compile_bytes", compileBytes, "model"_a, "options"_a)
+      .def_static("load", &Engine::load, "executable"_a, "options"_a, WithoutGil())
+      .def("save", &Engine::save, WithoutGil())
       .def("run", run,
            nb::sig("def run(self, feed: dict[str, typing.Any], /) -> dict[str, numpy.typing.NDArray[typing.Any]]"))
+      .def("run_with", runWith, "feed"_a, "buffers"_a, "timeout"_a.none(), "cancel"_a.none())
+      .def("warm_up", &Engine::warmUp, WithoutGil())
+      .def("weights", &Engine::weights, WithoutGil())
+      .def("read_weight", readWeight,
+           nb::sig("def read_weight(self, name: str, /) -> numpy.typing.NDArray[typing.Any]"))
+      .def("set_weights", setWeights)
       .def("inputs", &Engine::inputs, WithoutGil())
       .def("outputs", &Engine::outputs, WithoutGil())
       .def("tensors", &Engine::tensors, WithoutGil())
+      .def("example_shapes", &Engine::exampleShapes, WithoutGil())
       .def("report", &Engine::report, WithoutGil());
-
-  module.def("instruction_sets", instructionSets,
-             "The instruction sets that this processor can run, narrowest first: 'baseline', 'avx2', 'avx512'.");
 }
 
 }  // namespace willow::python

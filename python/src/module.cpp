@@ -40,11 +40,16 @@ nb::str toText(std::string_view text) {
 NB_MODULE(_core, module) {
   using namespace willow::python;
   importNumpy();
+  // Whatever a daemon thread holds at exit would be reported.
+  nb::set_leak_warnings(false);
 
   const nb::object error = bindException<willow::Error>(
       module, "Error", PyExc_RuntimeError, "A failure. The message names the file, node or tensor, and the cause.");
   bindException<willow::MemoryError>(module, "OutOfMemoryError", error,
                                      "A model or a run needs more memory than the device can give.");
+  const nb::object cancelled = bindException<willow::Cancelled>(
+      module, "Cancelled", error, "A run was stopped. Its output buffers hold nothing of use.");
+  bindException<willow::DeadlineExceeded>(module, "DeadlineExceeded", cancelled, "A run was stopped at its timeout.");
 
   bindEngine(module);
   bindBuilder(module);

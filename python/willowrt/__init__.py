@@ -9,8 +9,11 @@ outputs = engine.run({"input": array})
 from willowrt._core import (
     AnchorReturnType,
     AnchorReturnTypeId,
+    Cancelled,
+    CancelToken,
     DataFlow,
     DataType,
+    DeadlineExceeded,
     DeviceInfo,
     DeviceManager,
     Error,
@@ -21,10 +24,13 @@ from willowrt._core import (
     TensorInfo,
     VirtualGraphMode,
     instruction_sets,
+    optional_passes,
 )
 from willowrt.builder import Builder
-from willowrt.engine import Engine, TensorSpec, compile
-from willowrt.session import InferenceSession, PyStepIO, PyStepIOCallback, SessionOptions
+from willowrt.cache import CacheEntry, clear_cache, list_cache
+from willowrt.engine import Engine, TensorSpec, compile, load
+from willowrt.futures import RunFuture
+from willowrt.session import InferenceSession, PyStepIO, PyStepIOCallback, PyWeightsIO, SessionOptions
 
 #: PopART's name for `Error`.
 popart_exception = Error
@@ -33,8 +39,12 @@ __all__ = [
     "AnchorReturnType",
     "AnchorReturnTypeId",
     "Builder",
+    "CacheEntry",
+    "CancelToken",
+    "Cancelled",
     "DataFlow",
     "DataType",
+    "DeadlineExceeded",
     "DeviceInfo",
     "DeviceManager",
     "Engine",
@@ -46,14 +56,20 @@ __all__ = [
     "PatternsLevel",
     "PyStepIO",
     "PyStepIOCallback",
+    "PyWeightsIO",
+    "RunFuture",
     "SessionOptions",
     "TensorInfo",
     "TensorSpec",
     "VirtualGraphMode",
+    "clear_cache",
     "compile",
     "instruction_sets",
+    "list_cache",
+    "load",
+    "optional_passes",
     "popart_exception",
 ]
 
 # Tracebacks show the public names.
-Error.__module__ = OutOfMemoryError.__module__ = __name__
+Error.__module__ = OutOfMemoryError.__module__ = Cancelled.__module__ = DeadlineExceeded.__module__ = __name__

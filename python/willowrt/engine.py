@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import json
+import math
+import numbers
 import operator
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from willowrt import _core
-from willowrt._core import Error
+from willowrt._core import CancelToken, Error
+from willowrt.futures import RunFuture
 
 if TYPE_CHECKING:
     import numpy as np
     import onnx
     from numpy.typing import ArrayLike, NDArray
+
+Shapes = Mapping[str, Sequence[int]]
+Progress = Callable[[float, str], object]
 
 
 class TensorSpec(NamedTuple):
@@ -27,23 +35,88 @@ class TensorSpec(NamedTuple):
 
 
 class Engine:
-    """A compiled model, made by `compile`. Any number of threads may run it at once."""
+    """A compiled model, made by `compile` or `load`. Any number of threads may run it at once."""
 
-    def __init__(self, engine: _core.Engine) -> None:
+    def __init__(self, engine: _core.Engine, progress: Progress | None) -> None:
         self._engine = engine
+        # The engine only borrows it.
+        self._progress = progress
 
-    def run(self, feed: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
-        """Runs the model on arrays given by input name, and returns new arrays, in the order of `outputs`.
+    def run(
+        self,
+        feed: Mapping[str, ArrayLike],
+        out: Mapping[str, NDArray[Any]] | None = None,
+        timeout: float | None = None,
+        cancel: CancelToken | None = None,
+    ) -> dict[str, NDArray[Any]]:
+        """Runs the model, and returns its outputs in the order of `outputs`. Other Python threads go on meanwhile.
 
-        Each array must have its input's element type: none is converted. Any layout will do, and dense row-major
-        arrays are read in place. Other Python threads go on meanwhile.
+        Args:
+            feed: Arrays by input name. Each must have its input's element type: none is converted. Any layout will
+                do, and dense row-major arrays are read in place.
+            out: Arrays to write some or all of the outputs to, in place of new ones. Each must be writeable, dense
+                and row-major, have the output's type and shape, and overlap no input or other output.
+            timeout: After this many seconds the run stops, and raises `DeadlineExceeded`.
+            cancel: Once this token is cancelled the run stops, and raises `Cancelled`.
         """
         if not isinstance(feed, dict):
-            if not isinstance(feed, Mapping):
-                names = ", ".join(repr(spec.name) for spec in self.inputs)
-                raise Error(f"a feed maps the names of inputs ({names}) to arrays, but this is a {type(feed).__name__}")
-            feed = dict(feed)
-        return self._engine.run(feed)
+            feed = self._feed(feed)
+        if out is None and timeout is None and cancel is None:
+            return self._engine.run(feed)
+        _check_stops(timeout, cancel)
+        buffers = _buffers(out)
+        arrays = self._engine.run_with(feed, buffers, timeout, cancel) | buffers
+        return {name: arrays[name] for name in self._output_names}
+
+    def run_async(
+        self,
+        feed: Mapping[str, ArrayLike],
+        out: Mapping[str, NDArray[Any]] | None = None,
+        timeout: float | None = None,
+        cancel: CancelToken | None = None,
+    ) -> RunFuture:
+        """Starts `run` in the background. The arrays must stay unchanged until the future is done.
+
+        As many runs go on at once as the process has cores, and the others wait their turn, which counts towards
+        `timeout`. At exit, Python waits for them all.
+        """
+        _check_stops(timeout, cancel)
+        arrays, buffers, start = self._feed(feed), _buffers(out), time.monotonic()
+
+        def run(token: CancelToken) -> dict[str, NDArray[Any]]:
+            return self.run(arrays, buffers, None if timeout is None else timeout - (time.monotonic() - start), token)
+
+        return RunFuture(run, cancel, has_buffers=bool(buffers))
+
+    def warm_up(self, shapes: Shapes | Iterable[Shapes] | None = None) -> None:
+        """Takes the first-run costs of some input shapes now: compiling, planning, memory and threads.
+
+        `shapes` maps the names of inputs to their shapes, or is a list of such mappings. Inputs that are left out get
+        their `example_shapes`.
+        """
+        several = shapes if isinstance(shapes, Iterable) and not isinstance(shapes, Mapping) else [shapes or {}]
+        for each in several:
+            self._engine.warm_up(_whole_shapes(each))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Exports the model, its options, its current weights and its variants as one file, for `load`."""
+        self._engine.save(_path(path))
+
+    @property
+    def weights(self) -> list[TensorSpec]:
+        """The initializers of the model's main graph."""
+        return _specs(self._engine.weights())
+
+    def read_weight(self, name: str) -> NDArray[Any]:
+        """A copy of a weight's current value."""
+        return self._engine.read_weight(name)
+
+    def set_weights(self, values: Mapping[str, ArrayLike]) -> None:
+        """Copies in new values, all or none. It compiles nothing, and needs `constant_weights=False`.
+
+        Runs in progress finish with the old values. A weight that decides a shape is refused.
+        """
+        self._engine.set_weights(_by_name(values, "`values` maps the names of weights"))
 
     @property
     def inputs(self) -> list[TensorSpec]:
@@ -60,10 +133,25 @@ class Engine:
         """Every tensor of the model, also those that were fused away. `compile` takes any of them as `outputs`."""
         return _specs(self._engine.tensors())
 
+    @property
+    def example_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The input shapes that the engine is tuned for: the option `shapes`, and defaults for the rest."""
+        return {name: tuple(shape) for name, shape in self._engine.example_shapes().items()}
+
     def report(self) -> dict[str, Any]:
         """Facts on the executable and on the shapes of the latest run. docs/engine.md lists the fields."""
         fields: dict[str, Any] = json.loads(self._engine.report())
         return fields
+
+    @cached_property
+    def _output_names(self) -> list[str]:
+        return [spec.name for spec in self._engine.outputs()]
+
+    def _feed(self, feed: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
+        if isinstance(feed, Mapping):
+            return dict(feed)
+        names = ", ".join(repr(spec.name) for spec in self.inputs)
+        raise Error(f"a feed maps the names of inputs ({names}) to arrays, but this is a {type(feed).__name__}")
 
 
 def compile(
@@ -71,11 +159,18 @@ def compile(
     device: str = "cpu",
     threads: int | None = None,
     precision: str = "full",
-    shapes: Mapping[str, Sequence[int]] | None = None,
+    shapes: Shapes | None = None,
     outputs: Iterable[str] | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
     *,
     instruction_set: str | None = None,
+    fix_shapes: bool = False,
+    constant_weights: bool = True,
+    disabled_passes: Iterable[str] | None = None,
+    cache_limit: int | None = None,
+    memory_limit: int | None = None,
+    compile_on_run: bool = True,
+    progress: Progress | None = None,
 ) -> Engine:
     """Compiles a model, or reads its executable from the cache. Raises `Error` if it cannot.
 
@@ -88,38 +183,125 @@ def compile(
         outputs: The names of the tensors that a run returns: any of the model's. The default is its outputs.
         cache_dir: The engine cache's folder. The default is `WILLOW_CACHE_DIR`, or no cache if that is not set.
         instruction_set: One of `instruction_sets()`. The default is `WILLOW_INSTRUCTION_SET`, or else the widest.
+        fix_shapes: The inputs in `shapes` take those shapes alone, as if the model declared them.
+        constant_weights: False allows `Engine.set_weights`, at the price of the rewrites that depend on their values.
+        disabled_passes: Some of `optional_passes()`, to leave out.
+        cache_limit: The most bytes that the cache's entries may take. The default is `WILLOW_CACHE_LIMIT`, or 8 GiB.
+        memory_limit: A run whose arena and outputs would take more bytes than this raises `OutOfMemoryError`.
+        compile_on_run: False makes a run raise where it would have to compile. `Engine.warm_up` still may.
+        progress: Called as any compile goes on, with the share that is done, from 0 up to 1, and the stage's name. If
+            it raises, the compile is given up.
     """
-    options = _core.CompileOptions()
-    _set(options, "device", device, "a string")
-    _set(options, "threads", threads, "a whole number")
-    _set(options, "precision", precision, "a string")
-    _set(options, "cache_dir", cache_dir, "a path")
-    _set(options, "instruction_set", instruction_set, "a string")
-    if shapes is not None:
-        _set(options, "shapes", _whole_shapes(shapes), "a mapping from the names of inputs to their sizes")
-    if outputs is not None:
-        _set(options, "outputs", [outputs] if isinstance(outputs, str) else list(outputs), "a list of names")
-
+    options = _options(
+        progress,
+        device=device,
+        threads=threads,
+        precision=precision,
+        shapes=None if shapes is None else _whole_shapes(shapes),
+        outputs=_names(outputs),
+        cache_dir=cache_dir,
+        instruction_set=instruction_set,
+        fix_shapes=fix_shapes,
+        constant_weights=constant_weights,
+        disabled_passes=_names(disabled_passes),
+        cache_limit=cache_limit,
+        memory_limit=memory_limit,
+        compile_on_run=compile_on_run,
+    )
     if isinstance(model, str | os.PathLike):
-        return Engine(_core.Engine.compile(model, options))
+        return Engine(_core.Engine.compile(_path(model), options), progress)
     if isinstance(model, bytes | bytearray | memoryview):
-        return Engine(_core.Engine.compile_bytes(bytes(model), options))
+        content = model if memoryview(model).c_contiguous else bytes(model)
+        return Engine(_core.Engine.compile_bytes(content, options), progress)
     if hasattr(model, "SerializeToString"):
-        return Engine(_core.Engine.compile_bytes(model.SerializeToString(), options))
+        return Engine(_core.Engine.compile_bytes(model.SerializeToString(), options), progress)
     raise Error(f"a model is a path, bytes or an onnx.ModelProto, but this is a {type(model).__name__}")
 
 
-def _set(options: _core.CompileOptions, name: str, value: object, expected: str) -> None:
+def load(
+    path: str | os.PathLike[str],
+    *,
+    threads: int | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    instruction_set: str | None = None,
+    cache_limit: int | None = None,
+    memory_limit: int | None = None,
+    compile_on_run: bool = True,
+    progress: Progress | None = None,
+) -> Engine:
+    """Opens a file that `Engine.save` wrote. Raises `Error` if it is damaged.
+
+    If another build of Willow wrote it, or for another instruction set, the model in it is compiled, through the cache.
+    The options are those of `compile` that the file does not keep.
+    """
+    options = _options(
+        progress,
+        threads=threads,
+        cache_dir=cache_dir,
+        instruction_set=instruction_set,
+        cache_limit=cache_limit,
+        memory_limit=memory_limit,
+        compile_on_run=compile_on_run,
+    )
+    return Engine(_core.Engine.load(_path(path), options), progress)
+
+
+_OPTION_FORMS = {
+    **dict.fromkeys(["device", "precision", "instruction_set"], "a string"),
+    **dict.fromkeys(["threads", "cache_limit", "memory_limit"], "a whole number"),
+    **dict.fromkeys(["fix_shapes", "constant_weights", "compile_on_run"], "True or False"),
+    **dict.fromkeys(["outputs", "disabled_passes"], "a list of names"),
+    "shapes": "a mapping from the names of inputs to their sizes",
+    "cache_dir": "a path",
+}
+
+
+def _options(progress: Progress | None, **values: object) -> _core.CompileOptions:
     """None keeps the default."""
-    if value is None:
-        return
-    try:
-        setattr(options, name, value)
-    except TypeError:
-        raise Error(f"`{name}` must be {expected}, but it is {value!r}") from None
+    options = _core.CompileOptions()
+    for name, value in values.items():
+        try:
+            if value is not None:
+                setattr(options, name, value)
+        except TypeError:
+            raise Error(f"`{name}` must be {_OPTION_FORMS[name]}, but it is {value!r}") from None
+    if progress is not None:
+        if not callable(progress):
+            raise Error(f"`progress` must be a function, but it is {progress!r}")
+        options.borrow_progress(progress)
+    return options
 
 
-def _whole_shapes(shapes: Mapping[str, Sequence[int]]) -> dict[str, list[int]]:
+def _path(path: str | os.PathLike[str]) -> str | os.PathLike[str]:
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f"a path is needed, but this is a {type(path).__name__}")
+    return path
+
+
+def _names(names: Iterable[str] | None) -> object:
+    if isinstance(names, str):
+        return [names]
+    return list(names) if isinstance(names, Iterable) else names
+
+
+def _by_name(arrays: Mapping[str, Any], form: str) -> dict[str, Any]:
+    if not isinstance(arrays, Mapping):
+        raise Error(f"{form} to arrays, but this is a {type(arrays).__name__}")
+    return dict(arrays)
+
+
+def _buffers(out: Mapping[str, NDArray[Any]] | None) -> dict[str, NDArray[Any]]:
+    return {} if out is None else _by_name(out, "`out` maps the names of outputs")
+
+
+def _check_stops(timeout: float | None, cancel: CancelToken | None) -> None:
+    if timeout is not None and (not isinstance(timeout, numbers.Real) or math.isnan(timeout)):
+        raise Error(f"`timeout` must be a number of seconds, but it is {timeout!r}")
+    if cancel is not None and not isinstance(cancel, CancelToken):
+        raise Error(f"`cancel` must be a CancelToken, but it is {cancel!r}")
+
+
+def _whole_shapes(shapes: Any) -> dict[str, list[int]]:
     try:
         return {name: [operator.index(size) for size in shape] for name, shape in shapes.items()}
     except (AttributeError, TypeError):

@@ -1,6 +1,7 @@
 """The `willow` command, and through it the tensor files, with NumPy and ONNX as the other side."""
 
 import io
+import os
 import subprocess
 
 import numpy as np
@@ -56,6 +57,56 @@ def test_quickstart_checks_itself_and_leaves_no_cache(willow, tmp_path, monkeypa
 def test_help(willow):
     assert "quickstart" in willow("--help")
     assert "willow run model.onnx --shape" in willow("run", "--help")
+    assert "willow compile model.onnx -o" in willow("compile", "--help")
+    assert "willow cache clear" in willow("cache", "--help")
+
+
+class TestExecutables:
+    def test_are_compiled_once_and_run_without_their_model(self, willow, tmp_path):
+        assert "Saved as new/exported" in willow("compile", "model.onnx", "-o", "new/exported", "--output", "gap")
+        (tmp_path / "model.onnx").unlink()
+        assert ": loaded in" in willow("run", "new/exported", "-i", "a.npy", "-i", "b.npy", "--save", "results")
+        assert_array_equal(np.load("results/gap.npy"), A - B)
+        assert "'gap': float32[5,3]" in willow("run", "new/exported", "--shape", "a=5x3", "--shape", "b=5x3")
+        assert "'c'" in willow("run", "new/exported", "--shape", "c=5x3", status=1)
+        assert "--output was settled" in willow("run", "new/exported", "--output", "negated", status=2)
+
+    def test_are_exported_again_for_another_instruction_set(self, willow):
+        willow("compile", "model.onnx", "-o", "model.willow")
+        willow("compile", "model.willow", "-o", "model.willow", "--instruction-set", "baseline")
+        assert ": loaded in" in willow("run", "model.willow", "--instruction-set", "baseline")
+
+    def test_never_replace_their_model(self, willow):
+        assert "replace" in willow("compile", "model.onnx", "-o", "./model.onnx", status=1)
+        assert onnx.load("model.onnx") == small_models.difference()
+
+    def test_a_damaged_one_is_an_error(self, willow):
+        willow("compile", "model.onnx", "-o", "model.willow")
+        os.truncate("model.willow", 100)
+        assert "model.willow" in willow("run", "model.willow", status=1)
+
+    def test_progress_shows_on_a_terminal_alone(self, build_folder):
+        command = [build_folder / "bin" / "willow", "compile", "model.onnx", "-o", "model.willow"]
+        assert subprocess.run(command, capture_output=True, check=True).stderr == b""
+        screen, terminal = os.openpty()
+        subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+        os.close(terminal)
+        with os.fdopen(screen, "rb", buffering=0) as stream:
+            assert b"Compiling: " in stream.read(4096)
+
+
+def test_the_cache_is_listed_and_cleared(willow, tmp_path, monkeypatch):
+    assert willow("cache", "list", "--cache-dir", "cache").startswith("0 entries")
+    monkeypatch.setenv("WILLOW_CACHE_DIR", str(tmp_path))
+    mine = set(tmp_path.iterdir())
+    assert ": compiled in" in willow("run", "model.onnx")
+    assert ": read from the cache in" in willow("run", "model.onnx")
+    count = len(set(tmp_path.iterdir()) - mine)
+    _, *lines, total = willow("cache", "list").splitlines()
+    assert ["model.onnx" in line for line in lines] == [True] * count
+    assert total.startswith(f"{count} entries")
+    assert willow("cache", "clear").startswith(f"Removed {count} entries")
+    assert set(tmp_path.iterdir()) == mine
 
 
 def test_runs_a_real_model_on_its_test_data(willow, models):
@@ -223,6 +274,11 @@ def test_a_failure_names_its_cause(willow, arguments, message):
         ("run model.onnx --speed", "--speed"),
         ("run model.onnx --threads many", "many"),
         *((f"run model.onnx --shape {shape}", f"'{shape}'") for shape in ("2x3", "a=2x", "a=x3", "a=-1x3", "a=2*3")),
+        ("compile model.onnx", "-o FILE"),
+        ("compile model.onnx model.willow", "-o before"),
+        ("cache", "list or clear"),
+        ("cache empty --cache-dir .", "list or clear"),
+        ("cache clear", "WILLOW_CACHE_DIR"),
         ("quickstart now", "no arguments"),
     ],
 )

@@ -16,6 +16,8 @@ class UsageError : public std::runtime_error {
 };
 
 void runCommand(const Arguments& arguments);
+void compileCommand(const Arguments& arguments);
+void cacheCommand(const Arguments& arguments);
 void quickstartCommand(const Arguments& arguments);
 
 }  // namespace willow::cli

@@ -41,13 +41,21 @@ void matchToInputs(std::span<InputFile> files, std::span<const TensorSpec> input
   }
 }
 
-NamedTensors makeFeed(const Engine& engine, std::span<const InputFile> files, uint64_t seed) {
+NamedTensors makeFeed(const Engine& engine, std::span<const InputFile> files, std::map<std::string, Shape> shapes,
+                      uint64_t seed) {
   NamedTensors feed;
   for (const InputFile& file : files) feed.set(file.input, file.content.tensor);
 
-  const auto shapes = engine.exampleShapes();
+  const std::vector<TensorSpec> inputs = engine.inputs();
+  const auto examples = engine.exampleShapes();
+  for (const auto& [name, shape] : shapes) {
+    if (!examples.contains(name) && std::ranges::count(inputs, name, &TensorSpec::name) == 0) {
+      throw Error(fmt::format("a shape is given for '{}', which is not an input", name));
+    }
+  }
+  shapes.insert(examples.begin(), examples.end());
   std::mt19937_64 seeds(seed);
-  for (const TensorSpec& input : engine.inputs()) {
+  for (const TensorSpec& input : inputs) {
     // A generator for each input, so that giving one from a file leaves the values of the others as they were.
     std::mt19937_64 generator(seeds());
     if (feed.find(input.name)) continue;

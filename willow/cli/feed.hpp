@@ -23,7 +23,8 @@ struct InputFile {
 /// Throws if an input gets two files, or a file none.
 void matchToInputs(std::span<InputFile> files, std::span<const TensorSpec> inputs);
 
-/// The files' tensors, and random ones, of the engine's example shapes, for its other inputs.
-NamedTensors makeFeed(const Engine& engine, std::span<const InputFile> files, uint64_t seed);
+/// The files' tensors, and random ones, for the engine's other inputs. Those take `shapes`, or else its example shapes.
+NamedTensors makeFeed(const Engine& engine, std::span<const InputFile> files, std::map<std::string, Shape> shapes,
+                      uint64_t seed);
 
 }  // namespace willow::cli

@@ -22,6 +22,8 @@ struct Command {
 
 constexpr auto kCommands = std::to_array<Command>({
     {"run", "Compile a model, run it once, and summarise its outputs", runCommand},
+    {"compile", "Compile a model, and export its executable as one file", compileCommand},
+    {"cache", "List or clear the engine cache", cacheCommand},
     {"quickstart", "Build, compile, run and check a small network", quickstartCommand},
 });
 

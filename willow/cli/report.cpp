@@ -16,9 +16,21 @@ Report Report::of(const Engine& engine) {
                           threads == 1 ? "" : "s");
   }
   return {.device = device,
+          .compiled = json.at("compiles").get<int>() > 0,
           .cacheHit = json.at("cache").get<std::string>() == "hit",
           .steps = json.at("steps").size(),
           .arenaBytes = json.at("memory").at("arena_bytes")};
+}
+
+std::string describeBytes(uint64_t bytes) {
+  constexpr double kStep = 1000;
+  auto size = static_cast<double>(bytes);
+  if (size < kStep) return fmt::format("{} B", bytes);
+  for (const char* unit : {"kB", "MB"}) {
+    size /= kStep;
+    if (size < kStep) return fmt::format("{:.1f} {}", size, unit);
+  }
+  return fmt::format("{:.1f} GB", size / kStep);
 }
 
 }  // namespace willow::cli

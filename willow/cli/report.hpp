@@ -12,13 +12,19 @@ namespace willow::cli {
 /// Some fields of `Engine::report`.
 struct Report {
   static Report of(const Engine& engine);
+  /// Where the executable came from, as in "read from the cache".
+  std::string_view origin() const { return compiled ? "compiled" : cacheHit ? "read from the cache" : "loaded"; }
 
   /// As in "cpu (avx2, 4 threads)".
   std::string device;
+  bool compiled = false;
   bool cacheHit = false;
   size_t steps = 0;
   int64_t arenaBytes = 0;
 };
+
+/// As in "12.3 MB".
+std::string describeBytes(uint64_t bytes);
 
 class Stopwatch {
  public:

@@ -1,12 +1,12 @@
-// `willow run`: compiles a model, runs it once, and shows or saves its outputs.
+// `willow run`: compiles a model or loads an executable, runs it once, and shows or saves its outputs.
 #include <fmt/core.h>
 
 #include <set>
 
 #include "elements.hpp"
 #include "feed.hpp"
+#include "opening.hpp"
 #include "report.hpp"
-#include "run_options.hpp"
 #include "willow/tensorfile.hpp"
 
 namespace willow::cli {
@@ -17,14 +17,15 @@ namespace fs = std::filesystem;
 /// With a number, an extension and the suffix of a file being written, this is within the usual limit of 255.
 constexpr size_t kLongestFileStem = 200;
 
-/// Compiles the model, and matches the files to its inputs, whose names only a compiled model tells.
-Engine compileForFiles(const RunOptions& options, std::span<InputFile> files) {
-  Engine engine = Engine::compile(options.model, options.compile);
+/// Opens the model, and matches the files to its inputs, whose names only an engine tells.
+Engine openForFiles(const ModelArguments& model, std::span<InputFile> files) {
+  Engine engine = openEngine(model);
   const std::vector<TensorSpec> inputs = engine.inputs();
   matchToInputs(files, inputs);
+  if (model.exported) return engine;
 
   // Random inputs take the engine's example shapes, which must agree with the files on the sizes that they share.
-  CompileOptions fitted = options.compile;
+  ModelArguments fitted = model;
   const auto examples = engine.exampleShapes();
   bool anyRandom = false;
   for (const TensorSpec& input : inputs) {
@@ -33,10 +34,10 @@ Engine compileForFiles(const RunOptions& options, std::span<InputFile> files) {
       anyRandom = true;
     } else if (const Shape& shape = file->content.tensor.shape();
                !examples.contains(input.name) || examples.at(input.name) != shape) {
-      fitted.shapes[input.name] = shape;
+      fitted.options.shapes[input.name] = shape;
     }
   }
-  return anyRandom && fitted.shapes != options.compile.shapes ? Engine::compile(options.model, fitted) : engine;
+  return anyRandom && fitted.options.shapes != model.options.shapes ? openEngine(fitted) : engine;
 }
 
 /// A tensor's name with nothing in it that a file system or a shell would trip on.
@@ -69,22 +70,22 @@ void save(const NamedTensors& outputs, const fs::path& folder) {
 }  // namespace
 
 void runCommand(const Arguments& arguments) {
-  const std::optional<RunOptions> options = parseRunOptions(arguments);
+  const std::optional<RunArguments> options = parseRunArguments(arguments);
   if (!options) return;
   std::vector<InputFile> files(options->inputs.size());
   std::ranges::transform(options->inputs, files.begin(), InputFile::read);
 
   const Stopwatch compiling;
-  const Engine engine = compileForFiles(*options, files);
+  const Engine engine = openForFiles(options->model, files);
   const double compileTime = compiling.milliseconds();
-  const NamedTensors feed = makeFeed(engine, files, options->seed);
+  const NamedTensors feed = makeFeed(engine, files, options->model.options.shapes, options->seed);
   const Stopwatch running;
   const NamedTensors outputs = engine.run(feed);
   const double runTime = running.milliseconds();
 
   const Report report = Report::of(engine);
-  fmt::print("{} on {}: {} in {:.1f} ms, first run in {:.2f} ms\n", options->model.string(), report.device,
-             report.cacheHit ? "read from the cache" : "compiled", compileTime, runTime);
+  fmt::print("{} on {}: {} in {:.1f} ms, first run in {:.2f} ms\n", options->model.path.string(), report.device,
+             report.origin(), compileTime, runTime);
   for (const auto& [name, tensor] : feed) {
     const auto file = std::ranges::find(files, name, &InputFile::input);
     const std::string source = file == files.end() ? "random" : "from " + file->path.string();

@@ -15,6 +15,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 def default_settings(monkeypatch):
     """Keeps the developer's own engine cache out of the tests."""
     monkeypatch.delenv("WILLOW_CACHE_DIR", raising=False)
+    monkeypatch.delenv("WILLOW_CACHE_LIMIT", raising=False)
 
 
 @pytest.fixture(scope="session")

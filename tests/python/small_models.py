@@ -60,3 +60,59 @@ DTYPES = [
     *("float16", "float32", "float64", "bool"),
     *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
 ]
+
+
+class Dense:
+    """y = Relu(x·w + b), on small whole numbers, so that every order of summing gives NumPy's bits."""
+
+    def __init__(self, seed=0, width=32):
+        generator = np.random.default_rng(seed)
+        self.weights = {
+            name: generator.integers(-4, 5, shape, np.int8).astype(np.float32)
+            for name, shape in (("w", (width, width)), ("b", (width,)))
+        }
+        self.width = width
+
+    def model(self):
+        """It also sums y along the axis that is fed. Each axis needs a variant of its own."""
+        model = parse(f"""
+            dense (float[n, {self.width}] x, int64[1] axis) => (float[n, {self.width}] y, float[p, q] sums) {{
+                product = MatMul(x, w)
+                biased = Add(product, b)
+                y = Relu(biased)
+                sums = ReduceSum(y, axis)
+            }}""")
+        model.graph.initializer.extend(onnx.numpy_helper.from_array(v, name) for name, v in self.weights.items())
+        return model
+
+    def save(self, path, external=False):
+        """Returns the file that holds the weights."""
+        data = path.with_suffix(".data")
+        data.unlink(missing_ok=True)
+        onnx.save(self.model(), path, save_as_external_data=external, location=data.name, size_threshold=0)
+        return data if external else path
+
+    def feed(self, rows=3, axis=0):
+        x = np.random.default_rng(rows).integers(-4, 5, (rows, self.width)).astype(np.float32)
+        return {"x": x, "axis": np.array([axis])}
+
+    def assert_answers(self, outputs, rows=3, axis=0):
+        y = np.maximum(self.feed(rows)["x"] @ self.weights["w"] + self.weights["b"], 0)
+        assert list(outputs) == ["y", "sums"]
+        np.testing.assert_array_equal(outputs["y"], y, strict=True)
+        np.testing.assert_array_equal(outputs["sums"], y.sum(axis, keepdims=True), strict=True)
+
+    def check(self, engine, rows=3, axis=0):
+        """Runs the engine, and returns its report."""
+        self.assert_answers(engine.run(self.feed(rows, axis)), rows, axis)
+        return engine.report()
+
+
+def endless():
+    """Squares a matrix a thousand times. With `endless_feed` that takes minutes, in small tasks."""
+    nodes = " ".join(f"x{i + 1} = MatMul(x{i}, x{i})" for i in range(1000))
+    return parse(f"endless (float[n, n] x0) => (float[n, n] x1000) {{ {nodes} }}")
+
+
+def endless_feed(size=2048):
+    return {"x0": np.eye(size, dtype=np.float32)}

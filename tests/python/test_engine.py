@@ -1,4 +1,4 @@
-"""The Python face of the engine: models and options in, arrays in and out, errors, threads and the cache."""
+"""The Python face of the engine: models and options in, arrays in and out, errors and threads."""
 
 import gc
 import pickle
@@ -37,13 +37,14 @@ def through_identity(value, dtype, rank):
 
 
 class TestCompile:
-    @pytest.mark.parametrize("form", ["proto", "bytes", "bytearray", "path", "string"])
+    @pytest.mark.parametrize("form", ["proto", "bytes", "bytearray", "view", "path", "string"])
     def test_takes_a_model_in_any_form(self, form, tmp_path):
         proto = small_models.difference()
         path = tmp_path / "a modèl.onnx"
         onnx.save(proto, path)
         content = path.read_bytes()
-        forms = {"proto": proto, "bytes": content, "bytearray": bytearray(content), "path": path, "string": str(path)}
+        forms = {"proto": proto, "path": path, "string": str(path)}
+        forms |= {"bytes": content, "bytearray": bytearray(content), "view": memoryview(b"?" + content)[1:]}
         assert_still_runs(willow.compile(forms[form]))
 
     def test_describes_inputs_and_outputs(self, difference):
@@ -75,6 +76,11 @@ class TestCompile:
             ({"instruction_set": "mmx"}, "mmx"),
             ({"threads": -1}, "thread"),
             ({"threads": 1.5}, "threads"),
+            ({"memory_limit": -1}, "imit"),
+            ({"cache_limit": "1 GB"}, "cache_limit"),
+            ({"fix_shapes": "yes"}, "fix_shapes"),
+            ({"disabled_passes": ["absent"]}, "absent"),
+            ({"progress": 7}, "progress"),
             ({"outputs": ["absent"]}, "absent"),
             ({"shapes": {"absent": (1, 3)}}, "absent"),
             ({"shapes": {"a": (1, 4)}}, "'a'"),
@@ -92,6 +98,10 @@ class TestCompile:
             path.write_bytes(content)
         with pytest.raises(willow.Error, match=r"suspect\.onnx"):
             willow.compile(path)
+
+    @pytest.mark.parametrize("name", willow.optional_passes())
+    def test_runs_without_an_optional_pass(self, name):
+        assert_still_runs(willow.compile(small_models.difference(), disabled_passes=name))
 
     def test_refuses_other_objects(self):
         with pytest.raises(willow.Error, match="int"):
@@ -238,45 +248,6 @@ class TestThreads:
         finally:
             sys.setswitchinterval(interval)
         assert overlapped.result()
-
-
-class TestCache:
-    def test_is_off_by_default(self, difference):
-        assert difference.report()["cache"] == "off"
-
-    def test_a_hit_compiles_nothing_and_gives_the_same_bits(self, tmp_path):
-        first = willow.compile(small_models.convolutions(), cache_dir=tmp_path / "new" / "folder", threads=2)
-        second = willow.compile(small_models.convolutions(), cache_dir=tmp_path / "new" / "folder", threads=1)
-        assert_array_equal(first.run(IMAGE)["y"], second.run(IMAGE)["y"])
-        assert (first.report()["cache"], first.report()["compiles"]) == ("miss", 1)
-        assert (second.report()["cache"], second.report()["compiles"]) == ("hit", 0)
-
-    def test_the_environment_turns_it_on(self, tmp_path, monkeypatch):
-        monkeypatch.setenv("WILLOW_CACHE_DIR", str(tmp_path))
-        assert [willow.compile(small_models.lookup()).report()["cache"] for _ in range(2)] == ["miss", "hit"]
-
-    def test_other_weights_under_the_same_path_miss(self, tmp_path):
-        for seed in (0, 1):
-            onnx.save(small_models.convolutions(seed), tmp_path / "model.onnx")
-            engine = willow.compile(tmp_path / "model.onnx", cache_dir=tmp_path / "cache")
-        assert engine.report()["cache"] == "miss"
-        assert_array_equal(engine.run(IMAGE)["y"], willow.compile(small_models.convolutions(1)).run(IMAGE)["y"])
-
-    def test_other_outputs_miss(self, tmp_path):
-        willow.compile(small_models.difference(), cache_dir=tmp_path)
-        engine = willow.compile(small_models.difference(), cache_dir=tmp_path, outputs=["gap"])
-        assert list(engine.run({"a": A, "b": B})) == ["gap"]
-
-    @pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.99])
-    def test_an_entry_that_was_cut_short_is_compiled_again(self, tmp_path, share):
-        expected = willow.compile(small_models.convolutions(), cache_dir=tmp_path).run(IMAGE)["y"]
-        for entry in [path for path in tmp_path.rglob("*") if path.is_file()]:
-            content = entry.read_bytes()
-            entry.unlink()
-            entry.write_bytes(content[: int(len(content) * share)])
-        engine = willow.compile(small_models.convolutions(), cache_dir=tmp_path)
-        assert engine.report()["cache"] == "miss"
-        assert_array_equal(engine.run(IMAGE)["y"], expected)
 
 
 def test_negative_zero_can_decide_a_shape():

@@ -218,6 +218,9 @@ class TestProcesses:
             assert "damaged" not in [entry.kind for entry in willow.list_cache(cache)]
             outcome(LARGE, model, cache)
             assert outcome(LARGE, model, cache) == "hit"
+        # An empty leftover is spared while it is young, since its writer may be only starting.
+        for path in cache.iterdir():
+            os.utime(path, (0, 0))
         willow.clear_cache(cache)
         assert list(cache.iterdir()) == []
 

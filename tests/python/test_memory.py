@@ -60,10 +60,10 @@ def test_bert_from_the_cache_adds_little_more_than_its_size(tmp_path):
     assert added <= MODEL_SLACK * model.stat().st_size
 
 
-def around_a_large_batch(model):
+def around_a_large_batch(model, cache):
     """What the engine adds before the batch, and after some small ones that follow it."""
     start = resident_bytes()
-    engine, added = willow.compile(model), []
+    engine, added = willow.compile(model, cache_dir=cache), []
     for shapes in ([(1, 16)] * 5, [(64, 512), *[(1, 16)] * 20]):
         for shape in shapes:
             engine.run(token_feed(*shape))
@@ -72,6 +72,9 @@ def around_a_large_batch(model):
 
 
 @pytest.mark.full
-def test_memory_returns_after_a_large_batch():
-    before, after = in_fresh_process(around_a_large_batch, exported("minilm-l6"))
+def test_memory_returns_after_a_large_batch(tmp_path):
+    """It starts from the cache, where an engine holds the least."""
+    model = exported("minilm-l6")
+    willow.compile(model, cache_dir=tmp_path)
+    before, after = in_fresh_process(around_a_large_batch, model, tmp_path)
     assert after <= BATCH_SLACK * before

@@ -9,6 +9,12 @@ target_compile_definitions(
 willow_layer(ir USES support)
 willow_layer(reference USES ir)
 willow_layer(onnx/import USES reference LIBRARIES onnx_library)
+add_custom_command(
+  OUTPUT schemas.inc
+  COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/onnx/import/list_schemas.py schemas.inc
+  DEPENDS onnx/import/list_schemas.py ${onnx_generated}/onnx/common/version.h)
+target_sources(willow_onnx_import PRIVATE schemas.inc)
+target_include_directories(willow_onnx_import PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 willow_layer(passes USES reference)
 
 willow_layer(onnx/builder USES support LIBRARIES onnx_library)

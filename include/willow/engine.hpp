@@ -44,7 +44,8 @@ struct CompileOptions {
 
   /// The most bytes that the cache's entries may take. 0 means `WILLOW_CACHE_LIMIT`, or 8 GiB if that is not set.
   int64_t cacheLimit = 0;
-  /// A run whose arena and outputs would take more bytes than this throws MemoryError before it allocates. 0 means none.
+  /// A run whose arena and outputs would take more bytes than this throws MemoryError before it allocates. 0 means
+  /// none.
   int64_t memoryLimit = 0;
   /// False makes a run throw where it would have to compile. `compile`, `load` and `warmUp` still may.
   bool compileOnRun = true;

@@ -45,13 +45,13 @@ class StepTimer {
 
 }  // namespace
 
-void Executor::Arena::fit(int64_t needed) {
+void Executor::Arena::fit(int64_t needed, int threads) {
   needed = std::max(needed, reservedBytes);
   oversizedRuns = needed < bytes / 4 ? oversizedRuns + 1 : 0;
   if (needed <= bytes && oversizedRuns < kOversizedRunsKept) return;
   memory.reset();
   bytes = oversizedRuns = 0;
-  memory = allocatePages(needed);
+  memory = allocatePages(needed, threads);
   bytes = needed;
 }
 
@@ -105,19 +105,16 @@ void Executor::warmUp(SymbolValues symbols) const {
   const int64_t needed = bindingFor(symbols)->memory.arenaBytes;
   ArenaLoan arena(*this);
   arena->reservedBytes = std::max(arena->reservedBytes, needed);
-  arena->fit(needed);
-  // Writing brings the pages in, and doing it as a team starts the workers.
-  Team(threads_).run(threads_, [&](int64_t part, int) {
-    std::fill(arena->memory.get() + needed * part / threads_, arena->memory.get() + needed * (part + 1) / threads_,
-              std::byte{0});
-  });
+  arena->fit(needed, threads_);
+  // This starts the workers.
+  Team(threads_).run(threads_, [](int64_t, int) {});
 }
 
 void Executor::run(SymbolValues symbols, std::span<const Tensor* const> inputs, std::span<const Tensor* const> outputs,
                    const RunOptions& options) const {
   const std::shared_ptr<const Binding> binding = bindingFor(symbols);
   ArenaLoan arena(*this);
-  arena->fit(binding->memory.arenaBytes);
+  arena->fit(binding->memory.arenaBytes, threads_);
   const auto startOf = [&](const Binding::Address& address) -> void* {
     switch (address.space) {
       case Operand::Space::Input: return inputs[address.buffer]->data();

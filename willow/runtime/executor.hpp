@@ -32,7 +32,7 @@ class Executor final : public Runner {
     /// The number of the last run that used it.
     int64_t lastRun = 0;
 
-    void fit(int64_t needed);
+    void fit(int64_t needed, int threads);
   };
   class ArenaLoan;
 

@@ -20,7 +20,8 @@ struct Image {
 using KnownWeights = std::map<Hash, SharedBytes>;
 
 /// Evaluates each recipe that is not known yet, once. `progress` is told the share of their bytes that is done.
-Image store(const Executable& executable, const KnownWeights& known, const std::function<void(double)>& progress);
+Image store(const Executable& executable, const KnownWeights& known, int threads,
+            const std::function<void(double)>& progress);
 
 /// The result shares the image's weights. Throws if the image is malformed.
 Executable load(const Image& image);

@@ -184,13 +184,13 @@ class Writer {
 };
 
 /// New weights go side by side, in the order of their first use, so that a run streams through them.
-std::vector<SharedBytes> evaluate(const std::vector<ir::RecipePtr>& recipes, const KnownWeights& known,
+std::vector<SharedBytes> evaluate(const std::vector<ir::RecipePtr>& recipes, const KnownWeights& known, int threads,
                                   const std::function<void(double)>& progress) {
   int64_t total = 0;
   for (const ir::RecipePtr& recipe : recipes) {
     if (!known.contains(recipe->key())) total += roundUp(byteCount(recipe->type(), recipe->shape()), kAlignment);
   }
-  const std::shared_ptr<std::byte> block = allocatePages(total);
+  const std::shared_ptr<std::byte> block = allocatePages(total, threads);
   char* const start = reinterpret_cast<char*>(block.get());
   char* next = start;
   std::vector<SharedBytes> weights;
@@ -210,10 +210,11 @@ std::vector<SharedBytes> evaluate(const std::vector<ir::RecipePtr>& recipes, con
 
 }  // namespace
 
-Image store(const Executable& executable, const KnownWeights& known, const std::function<void(double)>& progress) {
+Image store(const Executable& executable, const KnownWeights& known, int threads,
+            const std::function<void(double)>& progress) {
   Writer writer;
   SharedBytes program = SharedBytes::of(writer.write(executable));
-  return {std::move(program), evaluate(writer.recipes, known, progress)};
+  return {std::move(program), evaluate(writer.recipes, known, threads, progress)};
 }
 
 }  // namespace willow::runtime

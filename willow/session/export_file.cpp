@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <set>
 #include <utility>
 
 #include "willow/onnx/import/tensor_proto.hpp"
@@ -80,6 +81,13 @@ ExportFile::ExportFile(const fs::path& path, const CompileOptions& local)
   manifest_ = decodeManifest(text.bytes, local);
   for (const Manifest::Section& section : manifest_.sections) offsets_.push_back(advance(section.bytes));
   if (offset != file_->size()) failDamaged("it goes on after its last section");
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const auto& [kind, name, bytes, sum] : manifest_.sections) {
+    if (kind != "model" && kind != "external" && kind != "weight" && kind != "compiled")
+      failDamaged("a section is of an unknown kind");
+    if (kind != "weight" && !seen.emplace(kind, kind == "model" ? "" : name).second)
+      failDamaged(fmt::format("a {} section is repeated", kind));
+  }
 }
 
 size_t ExportFile::find(const ModelOrigin::File& file) const {

@@ -38,7 +38,7 @@ ModelOrigin ModelOrigin::ofBytes(std::string_view model, int threads) {
     return model;
   };
   const auto copyOf = [=](const File& file) {
-    const std::shared_ptr<std::byte> block = allocatePages(std::ssize(bytesOf(file)));
+    const std::shared_ptr<std::byte> block = allocatePages(std::ssize(bytesOf(file)), threads);
     char* copy = reinterpret_cast<char*>(block.get());
     return SharedBytes{{copy, model.copy(copy, model.size())}, block};
   };

@@ -106,7 +106,8 @@ Image VariantMaker::compile(const Need& need, const runtime::KnownWeights& known
   for (const ir::RecipePtr& variable : imported.variables) {
     if (variable->isPinned()) executable.pinnedVariables.push_back(variable->variableName());
   }
-  return store(executable, known, [&](double done) { report(std::lerp(kPacking, kWriting, done), "packing weights"); });
+  return store(executable, known, options_.threads,
+               [&](double done) { report(std::lerp(kPacking, kWriting, done), "packing weights"); });
 }
 
 }  // namespace willow::session

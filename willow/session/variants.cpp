@@ -107,7 +107,14 @@ VariantPtr Variants::add(const Need& need) {
     VariantPtr variant = loadWithWeights(image, seen.weights, seen.weights, known);
 
     std::unique_lock lock(mutex_);
-    if (state_.generation != seen.generation) continue;
+    if (state_.generation != seen.generation) {
+      // Another caller may have made one that serves this feed too.
+      if (const std::optional<Selection> found = need.feed ? findExisting(*need.feed, true) : std::nullopt) {
+        state_.compiles += cacheHit ? 0 : 1;
+        return found->variant;
+      }
+      continue;
+    }
     ++state_.generation;
     state_.variants.push_front(variant);
     // `seen` keeps the one that is dropped alive, so that it is freed outside the lock.

@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Threads share out a read in huge pages, so that each clears those that it fills.
+/// Threads share out a read in chunks of this size.
 constexpr int64_t kReadChunkBytes = 2 << 20;
 
 [[noreturn]] void failOn(const fs::path& path, std::string_view action, int code = errno) {
@@ -66,7 +66,7 @@ void InputFile::read(int64_t offset, std::span<char> into) const {
 }
 
 SharedBytes InputFile::read(int64_t offset, int64_t size, int threads) const {
-  const std::shared_ptr<std::byte> block = allocatePages(size);
+  const std::shared_ptr<std::byte> block = allocatePages(size, threads);
   const std::span copy(reinterpret_cast<char*>(block.get()), size);
   Team(threads).run(ceilDiv(size, kReadChunkBytes), [&](int64_t chunk, int) {
     const int64_t start = chunk * kReadChunkBytes;

@@ -7,11 +7,14 @@
 
 #include "willow/support/extents.hpp"
 #include "willow/support/fail.hpp"
+#include "willow/support/thread_pool.hpp"
 
 namespace willow {
 namespace {
 
-constexpr int64_t kHugePageBytes = 2 << 20;
+// Huge pages are not asked for. The kernels prefetch, and run no faster on them, while in a virtual machine a fresh one
+// can take six times as long to bring in.
+constexpr int64_t kChunkBytes = 512 << 10;
 
 [[noreturn]] void failToAllocate(int64_t bytes) { throw MemoryError(fmt::format("cannot allocate {} bytes", bytes)); }
 
@@ -28,14 +31,15 @@ std::shared_ptr<std::byte> allocate(int64_t bytes) {
   return {alignUp(block, kAlignment), [block](std::byte*) { std::free(block); }};
 }
 
-std::shared_ptr<std::byte> allocatePages(int64_t bytes) {
-  if (bytes < kHugePageBytes / 2) return allocate(bytes);
-  const int64_t mapped = checkedAdd(bytes, 2 * kHugePageBytes);
-  void* block = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+std::shared_ptr<std::byte> allocatePages(int64_t bytes, int threads) {
+  if (bytes < kChunkBytes) return allocate(bytes);
+  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) failToAllocate(bytes);
-  std::byte* start = alignUp(block, kHugePageBytes);
-  madvise(start, roundUp(bytes, kHugePageBytes), MADV_HUGEPAGE);
-  return {start, [block, mapped](std::byte*) { munmap(block, mapped); }};
+  std::shared_ptr<std::byte> pages(static_cast<std::byte*>(block), [bytes](std::byte* start) { munmap(start, bytes); });
+  Team(threads).run(ceilDiv(bytes, kChunkBytes), [&](int64_t chunk, int) {
+    madvise(pages.get() + chunk * kChunkBytes, std::min(kChunkBytes, bytes - chunk * kChunkBytes), MADV_POPULATE_WRITE);
+  });
+  return pages;
 }
 
 }  // namespace willow

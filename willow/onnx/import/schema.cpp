@@ -2,12 +2,54 @@
 
 #include <onnx/defs/schema.h>
 
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "willow/support/fail.hpp"
+#include "willow/support/fork_safe_mutex.hpp"
+
+namespace onnx {
+#define WILLOW_SCHEMA(domainName, domain, op, version)            \
+  class ONNX_OPERATOR_SET_SCHEMA_CLASS_NAME(domain, version, op); \
+  template <>                                                     \
+  OpSchema GetOpSchema<ONNX_OPERATOR_SET_SCHEMA_CLASS_NAME(domain, version, op)>();
+#include "schemas.inc"
+#undef WILLOW_SCHEMA
+}  // namespace onnx
 
 namespace willow::importer {
 namespace {
+
+/// ONNX's own registry builds all its schemas at once, which takes longer than compiling a small model. Here each is
+/// built when it is first needed.
+struct KnownSchema {
+  std::string_view domain, op;
+  int64_t version;
+  onnx::OpSchema (*build)();
+
+  auto key() const { return std::tuple(domain, op, version); }
+};
+
+constexpr KnownSchema kSchemas[] = {
+#define WILLOW_SCHEMA(domainName, domain, op, version) \
+  {domainName, #op, version, onnx::GetOpSchema<onnx::ONNX_OPERATOR_SET_SCHEMA_CLASS_NAME(domain, version, op)>},
+#include "schemas.inc"
+#undef WILLOW_SCHEMA
+};
+
+const onnx::OpSchema& schemaOf(const KnownSchema& known) {
+  static std::mutex& mutex = forkSafeMutex();
+  static std::array<const onnx::OpSchema*, std::size(kSchemas)> built{};
+  const std::lock_guard lock(mutex);
+  const onnx::OpSchema*& schema = built[&known - kSchemas];
+  if (!schema) {
+    auto made = std::make_unique<onnx::OpSchema>(known.build());
+    made->Finalize();
+    schema = made.release();
+  }
+  return *schema;
+}
 
 using Parameters = std::vector<onnx::OpSchema::FormalParameter>;
 
@@ -86,8 +128,9 @@ Schema::Schema(const onnx::OpSchema& schema, int64_t opset) : schema_(&schema), 
 
 std::optional<Schema> Schema::find(std::string_view domain, std::string_view op, int64_t opset) {
   if (opset < 1 || opset > newestOpset(domain).value_or(0)) return std::nullopt;
-  const auto* schema = onnx::OpSchemaRegistry::Schema(std::string(op), static_cast<int>(opset), std::string(domain));
-  return schema ? std::optional(Schema(*schema, opset)) : std::nullopt;
+  const KnownSchema* later = std::ranges::upper_bound(kSchemas, std::tuple(domain, op, opset), {}, &KnownSchema::key);
+  if (later == kSchemas || later[-1].domain != domain || later[-1].op != op) return std::nullopt;
+  return Schema(schemaOf(later[-1]), opset);
 }
 
 int64_t Schema::sinceVersion() const { return schema_->SinceVersion(); }

@@ -29,19 +29,16 @@ set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/builder.gen.cpp PROPERTI
 willow_layer(plan USES ir)
 
 willow_layer(runtime USES passes plan)
-set(executable_schema ${CMAKE_CURRENT_SOURCE_DIR}/runtime/executable.fbs)
-add_custom_command(
-  OUTPUT schema/executable_generated.h
-  COMMAND ${FLATC_PROGRAM} --cpp --cpp-std c++17 -o schema ${executable_schema}
-  DEPENDS ${executable_schema})
-target_sources(willow_runtime PRIVATE schema/executable_generated.h)
-target_include_directories(willow_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/schema)
+willow_schema(willow_runtime PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/runtime/executable.fbs)
 # The engine cache tells builds apart by this.
 target_link_options(willow_runtime INTERFACE LINKER:--build-id)
 
 willow_layer(targets/reference USES runtime)
 willow_layer(targets/cpu USES runtime kernels)
-willow_layer(session USES targets_cpu targets_reference onnx_import onnx_builder LIBRARIES nlohmann_json::nlohmann_json)
+willow_layer(device_sim SOURCES ${PROJECT_SOURCE_DIR}/device_sim USES kernels)
+willow_schema(willow_device_sim PUBLIC ${PROJECT_SOURCE_DIR}/device_sim/tile_program.fbs --gen-object-api)
+willow_layer(targets/tile USES runtime device_sim LIBRARIES nlohmann_json::nlohmann_json)
+willow_layer(session USES targets_tile targets_cpu targets_reference onnx_import onnx_builder LIBRARIES nlohmann_json::nlohmann_json)
 
 get_property(layers GLOBAL PROPERTY WILLOW_LAYERS)
 list(TRANSFORM layers REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>" OUTPUT_VARIABLE objects)

@@ -17,10 +17,35 @@
 
 namespace willow {
 
+/// How nodes are given to a tile accelerator's chips.
+enum class Sharding {
+  /// As the model places them (`Builder::virtualGraph`) or, if it places none, in stages of equal work.
+  Auto,
+  /// As the model places them. A node with no place goes where its operands are.
+  Manual,
+  /// All on the first chip.
+  Off,
+};
+
+/// For a tile accelerator. docs/accelerator.md describes each.
+struct TileOptions {
+  Sharding sharding = Sharding::Auto;
+  /// Each chip starts on the next batch as soon as it is free.
+  bool pipelining = false;
+  /// Copies of the model, which share the chips equally.
+  int replicas = 1;
+  /// Weights stay on the host, and go to the tiles just before each use.
+  bool streamWeights = false;
+  /// Compiles, caches, exports and reports, but a run throws. An export does not keep this.
+  bool offline = false;
+};
+
 /// An exported executable keeps the options that say what is compiled: `device`, `precision`, `shapes`, `outputs`,
-/// `fixShapes`, `constantWeights` and `disabledPasses`. The others belong to the process that runs it.
+/// `fixShapes`, `constantWeights`, `disabledPasses` and `tile`. The others belong to the process that runs it.
 struct CompileOptions {
-  /// "cpu", or "reference": the model as imported, evaluated plainly, to check other results against.
+  /// "cpu"; "reference", the model as imported and evaluated plainly, to check other results against; or a simulated
+  /// tile accelerator: "ipu1", "ipu2", "bow", "ipu21", the same with a count of chips ("ipu2:4"), a JSON file or JSON
+  /// text.
   std::string device = "cpu";
   /// How many threads a run may use. 0 means as many as the process has cores.
   int threads = 0;
@@ -41,6 +66,7 @@ struct CompileOptions {
   bool constantWeights = true;
   /// Some of `optionalPasses()`, to leave out.
   std::vector<std::string> disabledPasses;
+  TileOptions tile;
 
   /// The most bytes that the cache's entries may take. 0 means `WILLOW_CACHE_LIMIT`, or 8 GiB if that is not set.
   int64_t cacheLimit = 0;

@@ -85,10 +85,11 @@ BOOST_FIXTURE_TEST_CASE(only_an_ambiguous_broadcast_is_guarded, ThreeSizes) {
 BOOST_AUTO_TEST_CASE(a_large_recipe_waits_and_runs_a_shared_step_once) {
   int runs = 0;
   const auto derive = [&](std::vector<RecipePtr> operands) {
-    return Recipe::derived(DataType::FLOAT, {100000}, Hash::of("first"), std::move(operands), [&](auto tensors) {
-      ++runs;
-      return tensors[0];
-    });
+    return Recipe::derived(DataType::FLOAT, {100000}, {"first", std::make_shared<Attributes>()}, std::move(operands),
+                           [&](auto tensors) {
+                             ++runs;
+                             return tensors[0];
+                           });
   };
   const RecipePtr weight = Recipe::weight(Tensor(DataType::FLOAT, {100000}), Hash::of("w"));
   const RecipePtr shared = derive({weight}), both = derive({shared, shared});

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "willow/support/extents.hpp"
-
 namespace willow::ir {
 namespace {
 
@@ -258,6 +256,11 @@ std::vector<int64_t> examples(std::span<const Dim> dims) {
   std::vector<int64_t> values(dims.size());
   std::ranges::transform(dims, values.begin(), &Dim::example);
   return values;
+}
+
+Extents exampleExtents(const Dims& dims) {
+  const std::vector<int64_t> sizes = examples(dims);
+  return {sizes.begin(), sizes.end()};
 }
 
 std::vector<int64_t> evaluate(std::span<const Dim> dims, std::span<const int64_t> symbols) {

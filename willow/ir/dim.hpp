@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "willow/support/extents.hpp"
+
 namespace willow::ir {
 
 struct Term;
@@ -89,6 +91,7 @@ Dims toDims(std::span<const int64_t> sizes);
 /// Absent unless all are constant.
 std::optional<std::vector<int64_t>> constants(std::span<const Dim> dims);
 std::vector<int64_t> examples(std::span<const Dim> dims);
+Extents exampleExtents(const Dims& dims);
 std::vector<int64_t> evaluate(std::span<const Dim> dims, std::span<const int64_t> symbols);
 /// As in "[1,3,s0,2*s1]".
 std::string toString(std::span<const Dim> dims);

@@ -114,25 +114,47 @@ std::vector<Type> gather(const Operands& in) {
   return {{in[0].element, shape}};
 }
 
-std::vector<Type> branch(const Operands& in) {
-  if (in[0].element != DataType::BOOL || !in.symbols.equal(in[0].size(), 1)) {
-    fail("the condition must be one bool, but {}", in.describe(0));
+void requireCondition(const Operands& in, const Type& type) {
+  if (type.element != DataType::BOOL || !in.symbols.equal(type.size(), 1)) {
+    fail("the condition must be one bool, but is {}", type.describe());
   }
-  const auto agree = [&](const Type& a, const Type& b) {
-    const auto equal = [&](const Dim& x, const Dim& y) { return in.symbols.equal(x, y); };
-    return a.element == b.element && std::ranges::equal(a.shape, b.shape, equal);
-  };
-  const auto resultsOf = [&](const GraphPtr& graph) {
-    if (!std::ranges::equal(graph->inputs(), in.values.subspan(1), agree, &Value::type, &Value::type)) {
-      fail("a branch does not take the captured values");
-    }
-    std::vector<Type> types;
-    for (const GraphOutput& output : graph->outputs()) types.push_back(output.value->type());
-    return types;
-  };
-  std::vector<Type> results = resultsOf(in.attributes[key::thenBranch]);
-  if (!std::ranges::equal(results, resultsOf(in.attributes[key::elseBranch]), agree)) {
+}
+
+bool agree(const Operands& in, const Type& a, const Type& b) {
+  const auto equal = [&](const Dim& x, const Dim& y) { return in.symbols.equal(x, y); };
+  return a.element == b.element && std::ranges::equal(a.shape, b.shape, equal);
+}
+
+/// Of a subgraph that takes all the operands after the condition.
+std::vector<Type> resultsOf(const Operands& in, const Graph& graph) {
+  requireCondition(in, in[0]);
+  const auto matches = [&](const Value* a, const Value* b) { return agree(in, a->type(), b->type()); };
+  if (!std::ranges::equal(graph.inputs(), in.values.subspan(1), matches)) fail("a subgraph does not take its operands");
+  std::vector<Type> types;
+  for (const GraphOutput& output : graph.outputs()) types.push_back(output.value->type());
+  return types;
+}
+
+std::vector<Type> branch(const Operands& in) {
+  std::vector<Type> results = resultsOf(in, *in.attributes[key::thenBranch]);
+  const auto matches = [&](const Type& a, const Type& b) { return agree(in, a, b); };
+  if (!std::ranges::equal(results, resultsOf(in, *in.attributes[key::elseBranch]), matches)) {
     fail("branches whose results differ in type or shape are not supported");
+  }
+  return results;
+}
+
+std::vector<Type> loop(const Operands& in) {
+  const std::vector<Type> next = resultsOf(in, *in.attributes[key::body]);
+  if (next.size() < 2 || next.size() > in.size()) fail("the body must give a condition and the carried values");
+  requireCondition(in, next[0]);
+  std::vector<Type> results;
+  for (size_t i = 1; i < next.size(); ++i) {
+    if (!agree(in, in[i], next[i])) {
+      fail("a carried value that changes its type or shape is not supported: {}, and then {}", in.describe(i),
+           next[i].describe());
+    }
+    results.push_back(in[i]);
   }
   return results;
 }
@@ -150,10 +172,11 @@ const Op op::Concat{"Concat", OpKind::Movement, 1, kAnyNumber, {"axis"}, concat}
 const Op op::Pad{"Pad", OpKind::Movement, 2, 2, {"before", "after", "padMode"}, pad};
 const Op op::Gather{"Gather", OpKind::Movement, 2, 2, {"axis"}, gather};
 const Op op::If{"If", OpKind::Other, 1, kAnyNumber, {"then", "else"}, branch};
+const Op op::Loop{"Loop", OpKind::Other, 2, kAnyNumber, {"body"}, loop};
 
 std::vector<const Op*> movementOps() {
   using namespace op;
-  return {&Constant, &Sizes, &Iota, &Reshape, &Transpose, &Slice, &Expand, &Concat, &Pad, &Gather, &If};
+  return {&Constant, &Sizes, &Iota, &Reshape, &Transpose, &Slice, &Expand, &Concat, &Pad, &Gather, &If, &Loop};
 }
 
 }  // namespace willow::ir

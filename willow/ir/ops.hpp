@@ -2,11 +2,12 @@
 #pragma once
 
 #include "willow/ir/op.hpp"
+#include "willow/support/reduction.hpp"
 
 namespace willow::ir {
 
 enum class PadMode { Constant, Reflect, Edge, Wrap };
-enum class Reduction { Sum, Mean, Product, Max, Min };
+using willow::Reduction;
 enum class Interpolation { Nearest, Linear };
 /// ONNX's `coordinate_transformation_mode`.
 enum class Coordinates { HalfPixel, HalfPixelSymmetric, PytorchHalfPixel, TfHalfPixelForNn, AlignCorners, Asymmetric };
@@ -18,6 +19,7 @@ inline constexpr Key<Dims> after{"after"};
 inline constexpr Key<Ints> axes{"axes"};
 inline constexpr Key<int64_t> axis{"axis"};
 inline constexpr Key<Dims> before{"before"};
+inline constexpr Key<GraphPtr> body{"body"};
 inline constexpr Key<Coordinates> coordinates{"coordinates"};
 inline constexpr Key<bool> countPadding{"countPadding"};
 inline constexpr Key<Ints> dilations{"dilations"};
@@ -128,6 +130,9 @@ extern const Op LayerNorm;
 /// (condition of one bool, captured…) {then, else}. A branch sees nothing but its inputs, which are the captured
 /// values. Both branches give the same types.
 extern const Op If;
+/// (condition of one bool, carried…, captured…) {body}: while the condition holds, the body takes the carried and the
+/// captured values, and gives the next condition and the next carried values, of the same types. Gives the last ones.
+extern const Op Loop;
 
 }  // namespace op
 

@@ -14,4 +14,9 @@ std::vector<Isa> hostIsas() {
   return isas;
 }
 
+Isa widestHostIsa() {
+  static const Isa widest = hostIsas().back();
+  return widest;
+}
+
 }  // namespace willow::kernels

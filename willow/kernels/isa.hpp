@@ -14,6 +14,7 @@ std::string_view toString(Isa isa);
 
 /// Those that this processor runs, narrowest first.
 std::vector<Isa> hostIsas();
+Isa widestHostIsa();
 
 /// How many floats a vector holds.
 constexpr int64_t lanesOf(Isa isa) { return isa == Isa::Avx512 ? 16 : isa == Isa::Avx2 ? 8 : 4; }

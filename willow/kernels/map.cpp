@@ -155,6 +155,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace willow::kernels {
 
+std::optional<Function> functionNamed(std::string_view name) {
+#define WILLOW_FUNCTION_NAME(function, operands) std::string_view(#function),
+  static constexpr std::array kNames{WILLOW_MAP_FUNCTIONS(WILLOW_FUNCTION_NAME)};
+  const auto* found = std::ranges::find(kNames, name);
+  return found == kNames.end() ? std::nullopt : std::optional(static_cast<Function>(found - kNames.begin()));
+}
+
 void map(Isa isa, const MapProgram& program, std::span<const Plane> inputs, const Plane& output, int64_t rows,
          int64_t columns) {
   WILLOW_DISPATCH(isa, map)(program, inputs, output, rows, columns);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "willow/kernels/isa.hpp"
@@ -26,6 +28,8 @@ namespace willow::kernels {
 #define WILLOW_NAME_FUNCTION(name, operands) name,
 enum class Function : uint8_t { WILLOW_MAP_FUNCTIONS(WILLOW_NAME_FUNCTION) };
 #undef WILLOW_NAME_FUNCTION
+
+std::optional<Function> functionNamed(std::string_view name);
 
 inline constexpr int kMaxMapInputs = 16;
 inline constexpr int kMaxMapInstructions = 32;

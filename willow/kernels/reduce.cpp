@@ -76,12 +76,13 @@ using Sum = Folder<math::Add, 0.0F>;
 using Peak = Folder<eitherMax, -kInfinity>;
 
 template <class Body>
-void withFolder(Fold fold, const Body& body) {
+void withFolder(Reduction fold, const Body& body) {
   switch (fold) {
-    case Fold::Sum: return body(Sum());
-    case Fold::Product: return body(Folder<math::Mul, 1.0F>());
-    case Fold::Max: return body(Folder<math::Max, -kInfinity>());
-    case Fold::Min: return body(Folder<math::Min, kInfinity>());
+    case Reduction::Mean:
+    case Reduction::Sum: return body(Sum());
+    case Reduction::Product: return body(Folder<math::Mul, 1.0F>());
+    case Reduction::Max: return body(Folder<math::Max, -kInfinity>());
+    case Reduction::Min: return body(Folder<math::Min, kInfinity>());
   }
 }
 
@@ -139,7 +140,7 @@ void softmaxAlongColumns(Plane input, Plane output, int64_t rows, int64_t column
 
 }  // namespace
 
-void foldRows(Fold fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result,
+void foldRows(Reduction fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result,
               int64_t resultStride) {
   withFolder(fold, [&]<class F>(F) HWY_ATTR {
     for (int64_t row = 0; row < rows; ++row) {
@@ -148,7 +149,7 @@ void foldRows(Fold fold, const Plane& matrix, int64_t rows, int64_t columns, flo
   });
 }
 
-void foldColumns(Fold fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result) {
+void foldColumns(Reduction fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result) {
   withFolder(fold, [&]<class F>(F) HWY_ATTR {
     for (int64_t column = 0; column < columns; column += kLanes) {
       const FirstLanes lanes(columns - column);
@@ -210,12 +211,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace willow::kernels {
 
-void foldRows(Isa isa, Fold fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result,
+void foldRows(Isa isa, Reduction fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result,
               int64_t resultStride) {
   WILLOW_DISPATCH(isa, foldRows)(fold, matrix, rows, columns, divisor, result, resultStride);
 }
 
-void foldColumns(Isa isa, Fold fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result) {
+void foldColumns(Isa isa, Reduction fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor,
+                 float* result) {
   WILLOW_DISPATCH(isa, foldColumns)(fold, matrix, rows, columns, divisor, result);
 }
 

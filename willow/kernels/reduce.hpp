@@ -4,18 +4,19 @@
 
 #include "willow/kernels/isa.hpp"
 #include "willow/kernels/plane.hpp"
+#include "willow/support/reduction.hpp"
 
 namespace willow::kernels {
 
-/// Max and Min propagate NaN. With nothing to fold, each gives its identity.
-enum class Fold { Sum, Product, Max, Min };
+// With nothing to fold, each reduction gives its identity. A mean is taken as a sum: its divisor is the caller's.
 
 /// result[r·resultStride] = the fold of row r, divided by `divisor`.
-void foldRows(Isa isa, Fold fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result,
+void foldRows(Isa isa, Reduction fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result,
               int64_t resultStride);
 /// result[c] = the fold of column c, divided by `divisor`. Rounding error grows with `rows`, so fold long columns in
 /// stages.
-void foldColumns(Isa isa, Fold fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result);
+void foldColumns(Isa isa, Reduction fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor,
+                 float* result);
 
 /// Each column's mean, and its sum of squared distances from that mean.
 void columnMoments(Isa isa, const Plane& matrix, int64_t rows, int64_t columns, float* means, float* squares);

@@ -86,12 +86,12 @@ Packing packInSequence(std::vector<int> sequence, const std::vector<std::vector<
 /// Starts with the largest first. The buffer that sticks out was placed too late, so each retry moves it ahead of one
 /// of the rivals that took its room.
 Packing searchPacking(std::vector<int> sequence, const std::vector<std::vector<int>>& rivals, Sizes bytes,
-                      int64_t bound) {
+                      int64_t goal) {
   const int64_t attempts = std::min(kMaxAttempts, kMaxPlacements / (std::ssize(sequence) + 1));
   std::ranges::stable_sort(sequence, std::greater(), [&](int buffer) { return bytes[buffer]; });
   Packing best = packInSequence(sequence, rivals, bytes), current = best;
   std::minstd_rand random;  // NOLINT(cert-msc51-cpp): compiling is deterministic
-  for (int64_t attempt = 0; attempt < attempts && best.height > bound + bound / 50; ++attempt) {
+  for (int64_t attempt = 0; attempt < attempts && best.height > goal; ++attempt) {
     sequence = current.sequence;
     const auto late = sequence.begin() + static_cast<int64_t>(current.highest);
     const std::vector<int>& others = rivals[*late];
@@ -105,7 +105,7 @@ Packing searchPacking(std::vector<int> sequence, const std::vector<std::vector<i
 
 }  // namespace
 
-MemoryPlan planMemory(std::span<const Job> jobs, Sizes bytes) {
+MemoryPlan planMemory(std::span<const Job> jobs, Sizes bytes, int64_t enoughBytes) {
   MemoryPlan plan{findHosts(jobs, bytes.size())};
   const std::vector<Lifetime> lifetimes = hostLifetimes(jobs, plan.hosts);
   for (int buffer = 0; buffer < std::ssize(bytes); ++buffer) {
@@ -114,7 +114,8 @@ MemoryPlan planMemory(std::span<const Job> jobs, Sizes bytes) {
   std::ranges::stable_sort(plan.order, {}, [&](int buffer) { return lifetimes[buffer].first; });
   plan.below = findRivals(plan.order, lifetimes);
 
-  const Packing packing = searchPacking(plan.order, plan.below, bytes, peakBytes(lifetimes, bytes));
+  const int64_t bound = peakBytes(lifetimes, bytes);
+  const Packing packing = searchPacking(plan.order, plan.below, bytes, std::max(enoughBytes, bound + bound / 50));
   const auto levelOf = [&](int buffer) { return std::tuple(packing.offsets[buffer], bytes[buffer], buffer); };
   std::ranges::sort(plan.order, {}, levelOf);
   for (const int buffer : plan.order) {

@@ -23,9 +23,9 @@ struct Placement {
   int64_t lowerBoundBytes = 0;
 };
 
-/// Stops looking as soon as the arena is within a fiftieth of its lower bound. Offsets are sums of sizes, so they are
-/// as aligned as the sizes are.
-MemoryPlan planMemory(std::span<const Job> jobs, Sizes bytes);
+/// Stops looking as soon as the arena is within a fiftieth of its lower bound, or is no larger than `enoughBytes`.
+/// Offsets are sums of sizes, so they are as aligned as the sizes are.
+MemoryPlan planMemory(std::span<const Job> jobs, Sizes bytes, int64_t enoughBytes = 0);
 
 /// One linear pass.
 Placement place(const MemoryPlan& plan, std::span<const Job> jobs, Sizes bytes);

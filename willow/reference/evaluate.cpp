@@ -53,6 +53,15 @@ std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> input
     return evaluate(*node[condition ? ir::key::thenBranch : ir::key::elseBranch], inputs.subspan(1), symbols,
                     checkpoint);
   }
+  if (node.is(ir::op::Loop)) {
+    std::vector<Tensor> state(inputs.begin(), inputs.end());
+    while (read<int64_t>(View::of(state[0]), 0) != 0) {
+      if (checkpoint) checkpoint();
+      std::ranges::move(evaluate(*node[ir::key::body], std::span(state).subspan(1), symbols, checkpoint),
+                        state.begin());
+    }
+    return {state.begin() + 1, state.begin() + 1 + static_cast<int64_t>(node.outputCount())};
+  }
   return withPlace([&] { return placeOf(node); },
                    [&]() -> std::vector<Tensor> {
                      const Evaluator evaluator = evaluatorFor(node.op());

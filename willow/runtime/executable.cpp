@@ -1,5 +1,7 @@
 #include "willow/runtime/executable.hpp"
 
+#include <algorithm>
+
 #include "willow/ir/printer.hpp"
 #include "willow/passes/passes.hpp"
 #include "willow/plan/partition.hpp"
@@ -13,15 +15,19 @@ Executable compile(ir::Graph graph, const Targets& targets, std::span<const std:
   for (const ir::Value* input : graph.inputs()) executable.inputNames.push_back(input->name);
   for (const ir::GraphOutput& output : graph.outputs()) executable.outputNames.push_back(output.name);
 
-  if (targets.device->wantsOptimizedGraph()) passes::optimize(graph, disabledPasses);
+  if (targets.front()->wantsOptimizedGraph()) passes::optimize(graph, disabledPasses);
   if (logs(LogLevel::Debug)) writeLog(LogLevel::Debug, "after the passes: " + toString(graph));
 
   plan::Partitioning split =
-      plan::partition(graph, [&](const ir::Node& node) { return targets.device->supports(node); });
+      plan::partition(graph, [&](const ir::Node& node) { return targets.front()->supports(node); });
   executable.slots = std::move(split.slots);
   for (plan::Part& part : split.parts) {
-    executable.partitions.push_back({part.onDevice, std::move(part.inputSlots), std::move(part.outputSlots),
-                                     targets.of(part.onDevice).lower(std::move(part.graph))});
+    const auto takesAll = [&](const auto& target) {
+      return std::ranges::all_of(part.graph.nodes(), [&](const ir::Node& node) { return target->supports(node); });
+    };
+    const auto target = part.onDevice ? targets.begin() : std::find_if(targets.begin() + 1, targets.end(), takesAll);
+    executable.partitions.push_back({static_cast<int>(target - targets.begin()), std::move(part.inputSlots),
+                                     std::move(part.outputSlots), (*target)->lower(std::move(part.graph))});
   }
   // Last, since lowering may add guards.
   executable.symbols = graph.symbols().all();

@@ -8,7 +8,8 @@
 namespace willow::runtime {
 
 struct Partition {
-  bool onDevice = true;
+  /// An index into the targets, so 0 for the device.
+  int target = 0;
   std::vector<int> inputSlots;
   std::vector<int> outputSlots;
   Program program;

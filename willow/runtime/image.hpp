@@ -38,7 +38,7 @@ std::vector<WeightInfo> describeWeights(const Image& image);
 /// The image after some variables have changed. Only the recipes that read those run again, unless `known`, which
 /// gains the results, has them already. `valueOf` gives any variable's new or present value.
 Image withNewVariables(Image image, const std::set<std::string>& changed,
-                       const std::function<Tensor(const std::string&)>& valueOf, const Target& target,
+                       const std::function<Tensor(const std::string&)>& valueOf, const Targets& targets,
                        KnownWeights& known);
 
 /// A weight that several images share is written once.

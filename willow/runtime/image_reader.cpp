@@ -55,7 +55,7 @@ class Reader {
   /// The stored recipes that read one of the changed variables, and null for the others.
   std::vector<ir::RecipePtr> staleRecipes(const std::set<std::string>& changed,
                                           const std::function<Tensor(const std::string&)>& valueOf,
-                                          const Target& target) const {
+                                          const Targets& targets) const {
     std::vector<ir::RecipePtr> all, stale;
     for (const stored::Recipe* recipe : *root_.recipes()) {
       bool isStale = false;
@@ -70,8 +70,9 @@ class Reader {
                                         std::make_shared<ir::Attributes>(attributesOf(*recipe))};
         const DataType type = dataTypeFromOnnx(recipe->element());
         const Shape shape = copyOf(recipe->shape());
-        all.push_back(ir::Recipe::derived(type, shape, derivation, pick(all, recipe->operands()),
-                                          target.recipeStep(derivation, type, shape)));
+        ir::Recipe::Step step;
+        for (auto target = targets.begin(); !step; ++target) step = (*target)->recipeStep(derivation, type, shape);
+        all.push_back(ir::Recipe::derived(type, shape, derivation, pick(all, recipe->operands()), step));
         isStale = std::ranges::any_of(*recipe->operands(), [&](int operand) { return stale.at(operand) != nullptr; });
       } else {
         all.push_back(weights_.at(recipe->weight()));
@@ -174,7 +175,7 @@ class Reader {
   }
 
   Partition get(const stored::Partition& partition) const {
-    return {partition.on_device(),
+    return {partition.target(),
             copyOf(partition.input_slots()),
             copyOf(partition.output_slots()),
             {getAll(partition.steps()),
@@ -216,9 +217,9 @@ std::vector<WeightInfo> describeWeights(const Image& image) {
 }
 
 Image withNewVariables(Image image, const std::set<std::string>& changed,
-                       const std::function<Tensor(const std::string&)>& valueOf, const Target& target,
+                       const std::function<Tensor(const std::string&)>& valueOf, const Targets& targets,
                        KnownWeights& known) {
-  const std::vector<ir::RecipePtr> stale = Reader(image).staleRecipes(changed, valueOf, target);
+  const std::vector<ir::RecipePtr> stale = Reader(image).staleRecipes(changed, valueOf, targets);
   for (size_t i = 0; i < image.weights.size(); ++i) {
     const stored::Weight& weight = *rootOf(image).weights()->Get(i);
     if (weight.recipe() < 0 || !stale.at(weight.recipe())) continue;

@@ -161,9 +161,9 @@ class Writer {
     const auto weights = putAll(program.weights), bufferBytes = putAll(program.arenaBufferBytes);
     const auto steps = putAll(program.steps);
     const auto below = putAll(program.memoryPlan.below);
-    return stored::CreatePartitionDirect(out_, partition.onDevice, &partition.inputSlots, &partition.outputSlots,
-                                         &steps, &weights, &bufferBytes, &program.memoryPlan.hosts,
-                                         &program.memoryPlan.order, &below);
+    return stored::CreatePartitionDirect(out_, partition.target, &partition.inputSlots, &partition.outputSlots, &steps,
+                                         &weights, &bufferBytes, &program.memoryPlan.hosts, &program.memoryPlan.order,
+                                         &below);
   }
 
   template <class Items>

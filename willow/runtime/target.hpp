@@ -26,14 +26,18 @@ class Runner {
   /// Takes the costs of the first run at those sizes, and keeps the memory for it.
   virtual void warmUp(SymbolValues symbols) const = 0;
   virtual MemoryUse memoryUse(SymbolValues symbols) const = 0;
+  /// A JSON object with the fields that this target adds to a report.
+  virtual std::string report() const { return "{}"; }
 };
 
 class Target {
  public:
   virtual ~Target() = default;
 
-  /// Covers all that its programs depend on, as in "cpu/avx2".
+  /// As in "cpu/avx2".
   virtual std::string name() const = 0;
+  /// Covers all that its programs depend on.
+  virtual Hash identity() const { return Hash::of(name()); }
   /// Whether the graph should be rewritten by the shared passes first.
   virtual bool wantsOptimizedGraph() const { return true; }
   virtual bool supports(const ir::Node& node) const = 0;
@@ -41,18 +45,22 @@ class Target {
   virtual Program lower(ir::Graph graph) const = 0;
   /// `program` must outlive the result.
   virtual std::unique_ptr<Runner> load(const Program& program) const = 0;
-  /// The step of a recipe that `lower` or a shared pass made.
-  virtual ir::Recipe::Step recipeStep(const ir::Derivation& derivation, DataType type, const Shape& shape) const = 0;
+  /// The step of a recipe that applies one of this target's own kernels, and null for any other.
+  virtual ir::Recipe::Step recipeStep(const ir::Derivation& /*derivation*/, DataType /*type*/,
+                                      const Shape& /*shape*/) const {
+    return nullptr;
+  }
   /// Whether a step runs on the reference evaluator, for the report.
   virtual bool isUntuned(const Step& step) const = 0;
 };
 
-/// The device that was asked for, and the target that takes what that lacks.
-struct Targets {
-  std::shared_ptr<const Target> device;
-  std::shared_ptr<const Target> host;
+/// The device that was asked for, and then the hosts for what it lacks, the better first. The last has all core ops.
+using Targets = std::vector<std::shared_ptr<const Target>>;
 
-  const Target& of(bool onDevice) const { return onDevice ? *device : *host; }
-};
+inline Hash identityOf(const Targets& targets) {
+  Hash identity;
+  for (const auto& target : targets) identity = identity.then(target->identity());
+  return identity;
+}
 
 }  // namespace willow::runtime

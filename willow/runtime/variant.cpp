@@ -21,7 +21,7 @@ bool overlap(const Tensor& a, const Tensor& b) {
 
 Variant::Variant(Image image, const Targets& targets) : image_(std::move(image)), executable_(load(image_)) {
   for (const Partition& partition : executable_.partitions) {
-    runners_.push_back(targets.of(partition.onDevice).load(partition.program));
+    runners_.push_back(targets.at(partition.target)->load(partition.program));
   }
 }
 

@@ -20,6 +20,7 @@ class Variant {
 
   const Image& image() const { return image_; }
   const Executable& executable() const { return executable_; }
+  const Runner& runner(size_t partition) const { return *runners_.at(partition); }
 
   /// The symbols' values, unless the feed has other names or shapes than this variant takes, or fails its guards.
   /// The feed's element types must be right.

@@ -11,6 +11,8 @@
 #include "willow/support/thread_pool.hpp"
 #include "willow/targets/cpu/cpu_target.hpp"
 #include "willow/targets/reference/reference_target.hpp"
+#include "willow/targets/tile/machine_description.hpp"
+#include "willow/targets/tile/tile_target.hpp"
 
 namespace willow {
 
@@ -72,7 +74,13 @@ CompileOptions resolve(CompileOptions options) {
   if (options.cacheLimit == 0) options.cacheLimit = cacheLimitFromEnvironment();
   std::ranges::sort(options.disabledPasses);
   for (const std::string& pass : options.disabledPasses) requireOneOf("optional pass", pass, optionalPasses());
-  requireOneOf("device", options.device, {"cpu", "reference"});
+  if (tile::namesMachine(options.device)) {
+    // A file's content is taken now, so that later variants and exports do not depend on it.
+    const std::string description = tile::describeMachine(tile::readMachine(options.device));
+    if (options.device.find(".json") != std::string::npos) options.device = description;
+  } else {
+    requireOneOf("device", options.device, {"cpu", "reference", "ipu1", "ipu2", "bow", "ipu21", "FILE.json"});
+  }
   requireOneOf("precision", options.precision, {"full", "half"});
   requireOneOf("instruction set", options.instructionSet, instructionSets());
   for (const std::string& name : options.outputs) {
@@ -83,11 +91,13 @@ CompileOptions resolve(CompileOptions options) {
 
 runtime::Targets targetsFor(const CompileOptions& options) {
   const std::shared_ptr<const runtime::Target> reference = reference::makeTarget();
-  if (options.device == "reference") return {reference, reference};
+  if (options.device == "reference") return {reference};
   const std::vector<kernels::Isa> isas = kernels::hostIsas();
   const kernels::Isa isa =
       *std::ranges::find_if(isas, [&](kernels::Isa one) { return toString(one) == options.instructionSet; });
-  return {cpu::makeTarget(isa, options.threads, options.disabledPasses), reference};
+  runtime::Targets targets{cpu::makeTarget(isa, options.threads, options.disabledPasses), reference};
+  if (options.device != "cpu") targets.insert(targets.begin(), tile::makeTarget(options));
+  return targets;
 }
 
 }  // namespace session

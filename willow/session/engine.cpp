@@ -54,7 +54,10 @@ class Engine::State {
   }
 
   /// Names what can run this engine's images.
-  std::string imageTag() const { return runtime::buildIdentity().hex() + " " + variants.targets().device->name(); }
+  std::string imageTag() const {
+    const runtime::Targets& targets = variants.targets();
+    return runtime::buildIdentity().then(runtime::identityOf(targets)).hex() + " " + targets.front()->name();
+  }
 
   void checkMemory(const session::Selection& selection, const NamedTensors& givenOutputs) const {
     if (options.memoryLimit == 0) return;

@@ -16,6 +16,8 @@ void from_json(const Json& json, TensorSpec& spec) {
   spec = {json.at(0), json.at(1), json.at(2).is_null() ? std::nullopt : std::optional(json.at(2).get<Shape>())};
 }
 
+NLOHMANN_JSON_SERIALIZE_ENUM(Sharding, {{Sharding::Auto, "auto"}, {Sharding::Manual, "manual"}, {Sharding::Off, "off"}})
+
 namespace importer {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Interface, inputs, optionalInputs, outputs, weights, externalFiles, namedSizes)
 }
@@ -36,6 +38,16 @@ void forEachKeptOption(Options& options, const Visit& visit) {
   visit("fix_shapes", options.fixShapes);
   visit("constant_weights", options.constantWeights);
   visit("disabled_passes", options.disabledPasses);
+  visit("sharding", options.tile.sharding);
+  visit("pipelining", options.tile.pipelining);
+  visit("replicas", options.tile.replicas);
+  visit("stream_weights", options.tile.streamWeights);
+}
+
+Json keptOptions(const CompileOptions& options) {
+  Json json;
+  forEachKeptOption(options, [&](const char* key, const auto& value) { json[key] = value; });
+  return json;
 }
 
 }  // namespace
@@ -49,8 +61,7 @@ std::string encodeInterface(const importer::Interface& interface) {
 importer::Interface decodeInterface(std::string_view bytes) { return Json::from_cbor(bytes); }
 
 std::string encodeManifest(const Manifest& manifest) {
-  Json json{{"sections", manifest.sections}};
-  forEachKeptOption(manifest.options, [&](const char* key, const auto& value) { json["options"][key] = value; });
+  const Json json{{"options", keptOptions(manifest.options)}, {"sections", manifest.sections}};
   try {
     return json.dump();
   } catch (const Json::exception& error) {
@@ -62,8 +73,10 @@ Manifest decodeManifest(std::string_view text, CompileOptions others) {
   try {
     const Json json = Json::parse(text);
     Manifest manifest{std::move(others), json.at("sections")};
+    // An option that the file lacks has its default, and not the caller's value.
+    const Json defaults = keptOptions({});
     forEachKeptOption(manifest.options, [&](const char* key, auto& value) {
-      value = json.at("options").at(key).get<std::decay_t<decltype(value)>>();
+      value = json.at("options").value(key, defaults[key]).get<std::decay_t<decltype(value)>>();
     });
     return manifest;
   } catch (const Json::exception& error) {

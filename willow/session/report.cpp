@@ -21,6 +21,26 @@ Json memoryOf(const Selection& selection) {
           {"weight_bytes", weights}};
 }
 
+/// Joins the figures of partitions that run one after another. Each has the device's memory to itself, so `tiles` is
+/// that of the one that needs the most.
+void addFigures(Json& total, const Json& part) {
+  for (const auto& [name, value] : part.items()) {
+    Json& sum = total[name];
+    if (sum.is_null() || name == "replicas" || (name == "tiles" && value["peak_bytes"] > sum["peak_bytes"])) {
+      sum = value;
+    } else if (name == "layers") {
+      sum.insert(sum.end(), value.begin(), value.end());
+    } else if (value.is_array()) {
+      for (size_t i = 0; i < value.size(); ++i) sum[i] = sum[i].get<int64_t>() + value[i].get<int64_t>();
+    } else if (value.is_object() && name != "tiles") {
+      addFigures(sum, value);
+    } else if (value.is_number()) {
+      sum = value.is_number_float() ? Json(sum.get<double>() + value.get<double>())
+                                    : Json(sum.get<int64_t>() + value.get<int64_t>());
+    }
+  }
+}
+
 void addPartition(Json& report, const runtime::Partition& partition, const runtime::Target& target) {
   report["partitions"].push_back({{"target", target.name()}, {"steps", partition.program.steps.size()}});
   for (const runtime::Step& step : partition.program.steps) {
@@ -51,8 +71,11 @@ std::string writeReport(const CompileOptions& options, const Variants& variants)
               {"reference_ops", Json::array()},
               {"steps", Json::array()}};
   if (status.latest.variant) {
-    for (const runtime::Partition& partition : status.latest.variant->executable().partitions) {
-      addPartition(report, partition, variants.targets().of(partition.onDevice));
+    const runtime::Variant& variant = *status.latest.variant;
+    for (size_t i = 0; i < variant.executable().partitions.size(); ++i) {
+      const runtime::Partition& partition = variant.executable().partitions[i];
+      addPartition(report, partition, *variants.targets().at(partition.target));
+      addFigures(report, Json::parse(variant.runner(i).report()));
     }
   }
   // A model's names need not be UTF-8.

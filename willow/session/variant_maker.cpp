@@ -52,7 +52,7 @@ Image sharing(Image mapped, const runtime::KnownWeights& known) {
 
 VariantMaker::VariantMaker(const ModelSource& source, const CompileOptions& options, const runtime::EngineCache* cache)
     : source_(source), options_(options), cache_(cache), targets_(targetsFor(options)) {
-  key_ = source.identity().then(targets_.device->name()).then(options.precision).then(int64_t{options.constantWeights});
+  key_ = source.identity().then(identityOf(targets_)).then(options.precision).then(int64_t{options.constantWeights});
   key_ = thenAll(thenAll(thenAll(key_, options.outputs), options.disabledPasses), fixedInputs(options));
 }
 
@@ -79,7 +79,7 @@ VariantMaker::Made VariantMaker::make(const Need& need, const runtime::KnownWeig
   if (cache_) {
     if (options_.progress) options_.progress(kWriting, "writing to the cache");
     const std::string label =
-        fmt::format("{} on {}, {}", source_.label(), targets_.device->name(), describe(need.shapes));
+        fmt::format("{} on {}, {}", source_.label(), targets_.front()->name(), describe(need.shapes));
     const auto entry = cache_->insert(key, runtime::EntryKind::Executable, label, runtime::joinImages({image}));
     // Running from the entry shares its pages with other processes. One of those may have replaced it already.
     if (const std::optional<SharedBytes> content = entry ? entry->verified() : std::nullopt) {

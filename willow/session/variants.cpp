@@ -17,10 +17,12 @@ constexpr size_t kMaxVariants = 16;
 
 void warnOfSplit(const runtime::Executable& executable, const runtime::Targets& targets) {
   for (const runtime::Partition& partition : executable.partitions) {
-    if (partition.onDevice) continue;
+    if (partition.target == 0) continue;
+    ir::Origin origin;
+    for (const runtime::Step& step : partition.program.steps) origin.merge(step.origin);
     writeLog(LogLevel::Warning,
-             fmt::format("{} cannot run {}; the model is split, and that part runs on {}", targets.device->name(),
-                         partition.program.steps.front().origin.describe(), targets.host->name()));
+             fmt::format("{} cannot run {}; the model is split, and that part runs on {}", targets.front()->name(),
+                         origin.describe(), targets.at(partition.target)->name()));
   }
 }
 
@@ -139,7 +141,7 @@ VariantPtr Variants::loadWithWeights(runtime::Image image, const NamedTensors& c
     if (originals.empty()) originals = importer::readWeights(source_.files());
     return originals.at(name)->evaluate();
   };
-  if (!names.empty()) image = withNewVariables(std::move(image), names, valueOf, *targets().device, known);
+  if (!names.empty()) image = withNewVariables(std::move(image), names, valueOf, targets(), known);
 
   auto variant = std::make_shared<const Variant>(std::move(image), targets());
   for (const std::string& name : variant->executable().pinnedVariables) {

@@ -2,9 +2,8 @@
 
 #include "willow/ir/printer.hpp"
 #include "willow/ir/verifier.hpp"
+#include "willow/passes/decompose.hpp"
 #include "willow/passes/passes.hpp"
-#include "willow/passes/rewriter.hpp"
-#include "willow/reference/evaluate.hpp"
 #include "willow/runtime/executor.hpp"
 #include "willow/support/log.hpp"
 #include "willow/support/memory.hpp"
@@ -31,11 +30,11 @@ class CpuTarget final : public runtime::Target {
   bool isUntuned(const runtime::Step& step) const override { return step.kernel.starts_with(kReferencePrefix); }
 
   runtime::Program lower(ir::Graph graph) const override {
-    widenHalves(graph);
+    passes::widenHalves(graph);
     decompose(graph);
     passes::foldConstants(graph);
     selectAlgorithms(graph, isa_);
-    padByConcatenation(graph);
+    passes::applyPatterns(graph, {passes::padWithConcats});
     passes::applyPatterns(graph,
                           {[this](passes::Rewriter& rewriter, ir::Node& node) { return foldPacking(rewriter, node); }});
     passes::eliminateCommonSubexpressions(graph);
@@ -59,9 +58,7 @@ class CpuTarget final : public runtime::Target {
 
   /// Constant weights are packed by the same kernel as those that are fed, but once, as the last step of their recipe.
   ir::Recipe::Step recipeStep(const ir::Derivation& derivation, DataType type, const Shape& shape) const override {
-    if (derivation.kernel != op::PackFilters.name && derivation.kernel != op::PackMatrix.name) {
-      return reference::recipeStep(derivation, type, shape);
-    }
+    if (derivation.kernel != op::PackFilters.name && derivation.kernel != op::PackMatrix.name) return nullptr;
     return [=, factory = kernels_, threads = threads_](std::span<const Tensor> weights) {
       Tensor packed(type, shape);
       if (packed.size() == 0) return packed;

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <map>
 #include <numeric>
 
 #include "willow/passes/matching.hpp"
@@ -83,8 +82,6 @@ bool fitsRegisters(const Value* value) {
 }
 
 std::optional<Function> functionOf(const Node& node) {
-#define WILLOW_FUNCTION_BY_NAME(name, operands) {#name, Function::name},
-  static const std::map<std::string_view, Function> kByName{WILLOW_MAP_FUNCTIONS(WILLOW_FUNCTION_BY_NAME)};
   if (node.is(core::Cast)) {
     // Loads and stores convert. Only a load may round, since a store after it would round a second time.
     const DataType to = node[key::type];
@@ -94,11 +91,8 @@ std::optional<Function> functionOf(const Node& node) {
   }
   // An integer exponent is converted as it is loaded, which is exact for all whose result is not 0, 1 or infinite.
   const size_t checked = node.is(core::Pow) && isInteger(node.input(1)->element()) ? 1 : node.inputs().size();
-  if (!kByName.contains(node.op().name) ||
-      !std::ranges::all_of(std::span(node.inputs()).first(checked), fitsRegisters)) {
-    return std::nullopt;
-  }
-  return kByName.at(node.op().name);
+  if (!std::ranges::all_of(std::span(node.inputs()).first(checked), fitsRegisters)) return std::nullopt;
+  return kernels::functionNamed(node.op().name);
 }
 
 /// Builds a program out of others. Until it is done, results are numbered −1, −2, …, since more inputs may come.

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "willow/kernels/winograd.hpp"
-#include "willow/passes/rewriter.hpp"
+#include "willow/passes/decompose.hpp"
 #include "willow/targets/cpu/conv_cost.hpp"
 #include "willow/targets/cpu/lowering.hpp"
 #include "willow/targets/cpu/steps/geometry.hpp"
@@ -27,19 +27,14 @@ ir::Attributes withEmptyEpilogue(const ir::Attributes& attributes, const Node& n
 
 Dim wholeVectors(const Dim& floats, Isa isa) { return ir::ceilDiv(floats, lanesOf(isa)) * lanesOf(isa); }
 
-Extents exampleShape(const Value* value) {
-  const std::vector<int64_t> sizes = ir::examples(value->shape());
-  return {sizes.begin(), sizes.end()};
-}
-
 ConvChoice choose(const Node& conv, const ir::Attributes& attributes, Isa isa) {
   const Value* weights = conv.input(1);
   const int64_t groups = conv[key::groups];
   // Every choice but this one relies on the filter's sizes.
   if (!constants(weights->shape())) return {};
   if (weights->shape()[0] == groups && weights->shape()[1] == 1) return {ConvAlgorithm::Depthwise};
-  const Extents filter = exampleShape(weights), output = exampleShape(conv.output());
-  const kernels::Window window = convWindow(attributes, exampleShape(conv.input(0)), output);
+  const Extents filter = exampleExtents(weights->shape()), output = exampleExtents(conv.output()->shape());
+  const kernels::Window window = convWindow(attributes, exampleExtents(conv.input(0)->shape()), output);
   return chooseDenseConv(isa, window, output[0], filter[0] / groups, groups == 1, weights->recipe() != nullptr);
 }
 
@@ -102,7 +97,8 @@ bool absorbReflection(Rewriter& rewriter, Node& conv) {
   if (conv[key::before] != none || conv[key::after] != none || conv[key::repeats] != ir::Ints(none.size(), 1))
     return false;
   const Dims &before = (*pad)[key::before], &after = (*pad)[key::after];
-  if (before[0] + before[1] + after[0] + after[1] != 0 || !padsWithinSize(rewriter.symbols(), *pad)) return false;
+  if (before[0] + before[1] + after[0] + after[1] != 0 || !passes::padsWithinSize(rewriter.symbols(), *pad))
+    return false;
   return readThrough(rewriter, conv, *pad,
                      {key::padMode(ir::PadMode::Reflect), key::before({before.begin() + 2, before.end()}),
                       key::after({after.begin() + 2, after.end()})});

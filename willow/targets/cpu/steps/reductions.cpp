@@ -82,21 +82,12 @@ Phase byChunks(int64_t turns, int64_t rows, int64_t columns, int64_t tasks, Body
           }};
 }
 
-kernels::Fold foldOf(ir::Reduction reduction) {
-  switch (reduction) {
-    case ir::Reduction::Product: return kernels::Fold::Product;
-    case ir::Reduction::Max: return kernels::Fold::Max;
-    case ir::Reduction::Min: return kernels::Fold::Min;
-    default: return kernels::Fold::Sum;
-  }
-}
-
 }  // namespace
 
 Kernel makeReduce(const Request& request) {
   const Matrices matrices(request, request[key::axes]);
   const kernels::Isa isa = request.isa;
-  const kernels::Fold fold = foldOf(request[key::reduction]);
+  const Reduction fold = request[key::reduction];
   const int64_t length = matrices.alongRows ? matrices.columns : matrices.rows, tasks = tasksFor(request, kFoldCycles);
   const float divisor = request[key::reduction] == ir::Reduction::Mean ? static_cast<float>(length) : 1;
   if (matrices.alongRows || length <= kChunkRows) {

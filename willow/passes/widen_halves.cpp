@@ -2,11 +2,10 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "willow/ir/editor.hpp"
+#include "willow/passes/decompose.hpp"
 #include "willow/passes/passes.hpp"
-#include "willow/targets/cpu/lowering.hpp"
 
-namespace willow::cpu {
+namespace willow::passes {
 namespace {
 
 using namespace ir;
@@ -17,12 +16,12 @@ bool isHalf(const Value* value) {
 
 }  // namespace
 
-void widenHalves(Graph& graph) {
+void widenHalves(Graph& graph, bool (*keeps)(const Node&)) {
   // The float32 value that a half stands for, where that is at hand unrounded.
   std::unordered_map<const Value*, Value*> wide;
   std::vector<Node*> nodes;
   for (Node& node : graph.nodes()) {
-    if (std::ranges::any_of(node.inputs(), isHalf)) nodes.push_back(&node);
+    if (std::ranges::any_of(node.inputs(), isHalf) && !(keeps && keeps(node))) nodes.push_back(&node);
   }
   for (Node* node : nodes) {
     Editor editor(graph, node->origin, node);
@@ -37,7 +36,7 @@ void widenHalves(Graph& graph) {
     if (narrowed != result) wide[narrowed] = result;
     graph.replaceUses(node->output(), narrowed);
   }
-  passes::eliminateDeadCode(graph);
+  eliminateDeadCode(graph);
 }
 
-}  // namespace willow::cpu
+}  // namespace willow::passes

@@ -1,0 +1,189 @@
+// From core ops to those that have codelets.
+#include <algorithm>
+#include <unordered_map>
+
+#include "willow/passes/decompose.hpp"
+#include "willow/passes/passes.hpp"
+#include "willow/reference/sampling.hpp"
+#include "willow/targets/tile/ops.hpp"
+
+namespace willow::tile {
+namespace {
+
+namespace core = ir::op;
+namespace key = ir::key;
+using ir::Dim;
+using ir::Dims;
+using ir::Node;
+using ir::Value;
+using passes::Rewriter;
+
+Value* reduced(Rewriter& rewriter, Value* x, ir::Ints axes, ir::Reduction reduction) {
+  return rewriter.add(core::Reduce, {x}, {key::axes(std::move(axes)), key::reduction(reduction)});
+}
+
+/// (x − mean) / √(variance + epsilon), over the axes from `first` on.
+Value* normalizedByReductions(Rewriter& rewriter, Value* x, int first, double epsilon) {
+  ir::Ints axes = ir::identityPermutation(x->rank());
+  axes.erase(axes.begin(), axes.begin() + first);
+  Value* centred = rewriter.add(core::Sub, {x, reduced(rewriter, x, axes, ir::Reduction::Mean)});
+  Value* variance = reduced(rewriter, rewriter.add(core::Mul, {centred, centred}), axes, ir::Reduction::Mean);
+  Value* deviation =
+      rewriter.add(core::Sqrt, {rewriter.add(core::Add, {variance, rewriter.scalar(x->element(), epsilon)})});
+  return rewriter.add(core::Mul, {centred, rewriter.add(core::Reciprocal, {deviation})});
+}
+
+bool lowerNorm(Rewriter& rewriter, Node& norm, int64_t longestRow) {
+  if (!norm.is(core::InstanceNorm) && !norm.is(core::LayerNorm)) return false;
+  Value *x = norm.input(0), *scale = norm.input(1), *bias = norm.input(2);
+  if (norm.is(core::InstanceNorm)) {
+    scale = rewriter.perChannel(scale, x->rank());
+    bias = rewriter.perChannel(bias, x->rank());
+  }
+  const int first = norm.is(core::InstanceNorm) ? 2 : static_cast<int>(norm[key::axis]);
+  const bool oneShortRow = first + 1 == x->rank() && x->type().dim(-1).example() <= longestRow;
+  Value* normalized = oneShortRow ? rewriter.add(op::Normalize, {x}, {key::epsilon(norm[key::epsilon])})
+                                  : normalizedByReductions(rewriter, x, first, norm[key::epsilon]);
+  return rewriter.replace(rewriter.add(core::Add, {rewriter.add(core::Mul, {normalized, scale}), bias}));
+}
+
+bool lowerLongSoftmax(Rewriter& rewriter, Node& softmax, int64_t longestRow) {
+  if (!softmax.is(core::Softmax) && !softmax.is(core::LogSoftmax)) return false;
+  Value* x = softmax.input(0);
+  const int64_t axis = softmax[key::axis];
+  if (x->type().dim(axis).example() <= longestRow) return false;
+  Value* shifted = rewriter.add(core::Sub, {x, reduced(rewriter, x, {axis}, ir::Reduction::Max)});
+  Value* powers = rewriter.add(core::Exp, {shifted});
+  Value* sum = reduced(rewriter, powers, {axis}, ir::Reduction::Sum);
+  return rewriter.replace(softmax.is(core::Softmax)
+                              ? rewriter.add(core::Div, {powers, sum})
+                              : rewriter.add(core::Sub, {shifted, rewriter.add(core::Log, {sum})}));
+}
+
+bool lowerAttention(Rewriter& rewriter, Node& attention) {
+  if (!attention.is(core::Attention)) return false;
+  const DataType type = attention.output()->element();
+  Value* scores = rewriter.add(core::MatMul, {attention.input(0), rewriter.transposeMatrix(attention.input(1))});
+  scores = rewriter.add(core::Mul, {scores, rewriter.scalar(type, attention[key::scale])});
+  if (attention.inputs().size() == 4) scores = rewriter.add(core::Add, {scores, attention.input(3)});
+  Value* shares = rewriter.add(core::Softmax, {scores}, {key::axis(scores->rank() - 1)});
+  if (attention[key::zeroNaNs]) {
+    Value* isNumber = rewriter.add(core::Equal, {shares, shares});
+    shares = rewriter.add(core::Where, {isNumber, shares, rewriter.scalar(type, 0)});
+  }
+  return rewriter.replace(rewriter.add(core::MatMul, {shares, attention.input(2)}));
+}
+
+/// Each axis in turn is a gather, or a blend of two.
+bool lowerResize(Rewriter& rewriter, Node& resize) {
+  if (!resize.is(core::Resize)) return false;
+  Value* x = resize.input(0);
+  const View from{x->element(), exampleExtents(x->shape())}, to{x->element(), exampleExtents(resize.output()->shape())};
+  for (int axis = 0; axis < x->rank(); ++axis) {
+    ir::Ints low, high;
+    std::vector<float> shares;
+    for (const auto [element, fraction] : reference::resizeSamples({resize.attributes(), {&from, 1}, {&to, 1}}, axis)) {
+      low.push_back(element);
+      high.push_back(fraction == 0 ? element : element + 1);
+      shares.push_back(static_cast<float>(fraction));
+    }
+    if (low == high && low == ir::identityPermutation(from.shape[axis])) continue;
+    const auto gathered = [&](const ir::Ints& indices) {
+      return rewriter.add(core::Gather, {x, rewriter.constant(Tensor::of({to.shape[axis]}, indices))},
+                          {key::axis(axis)});
+    };
+    Value* result = gathered(low);
+    if (low != high) {
+      Shape along(x->rank() - axis, 1);
+      along[0] = to.shape[axis];
+      Value* share = rewriter.constant(Tensor::of(along, shares));
+      Value* rest = rewriter.add(core::Sub, {rewriter.scalar(DataType::FLOAT, 1), share});
+      Value* added = rewriter.add(core::Mul, {gathered(high), share});
+      result = rewriter.add(core::Add, {rewriter.add(core::Mul, {result, rest}), added});
+    }
+    x = result;
+  }
+  return rewriter.replace(x);
+}
+
+/// One spatial axis becomes a picture of one row.
+bool addSecondAxis(Rewriter& rewriter, Node& node) {
+  const bool slides = node.is(core::Conv) || node.is(core::MaxPool) || node.is(core::AveragePool);
+  if (!slides || node.output()->rank() != 3) return false;
+  ir::Attributes attributes;
+  for (ir::Attribute attribute : node.attributes()) {
+    if (auto* numbers = std::get_if<ir::Ints>(&attribute.value)) numbers->insert(numbers->begin(), 1);
+    if (auto* dims = std::get_if<Dims>(&attribute.value))
+      dims->insert(dims->begin(), attribute.name == key::shape.name ? 1 : 0);
+    attributes.set(attribute);
+  }
+  std::vector<Value*> inputs = node.inputs();
+  for (Value*& input : inputs) {
+    if (input->rank() == 3)
+      input = rewriter.reshape(input, {input->shape()[0], input->shape()[1], 1, input->shape()[2]});
+  }
+  return rewriter.replace(rewriter.reshape(rewriter.add(node.op(), inputs, attributes), node.output()->shape()));
+}
+
+bool lowerProduct(Rewriter& rewriter, Node& node, bool half) {
+  if (!node.is(core::MatMul) && !node.is(core::Conv)) return false;
+  const DataType declared = node.output()->element();
+  const DataType taken = half || declared == DataType::FLOAT16 ? DataType::FLOAT16 : DataType::FLOAT;
+  Value *x = rewriter.cast(node.input(0), taken), *w = rewriter.cast(node.input(1), taken);
+  const Dims& shape = node.output()->shape();
+  if (node.is(core::MatMul))
+    return rewriter.replace(rewriter.cast(rewriter.add(op::MatMul, {x, w}, {key::shape(shape)}), declared));
+
+  const Dims &in = node.input(0)->shape(), &filter = node.input(1)->shape();
+  const Dim groups = node[key::groups], filters = floorDiv(filter[0], groups);
+  x = rewriter.reshape(rewriter.transpose(x, {0, 2, 3, 1}), {in[0], in[2], in[3], groups, filter[1]});
+  w = rewriter.transpose(rewriter.reshape(w, {groups, filters, filter[1], filter[2], filter[3]}), {0, 3, 4, 2, 1});
+  Value* sums = rewriter.add(
+      op::Conv, {x, w},
+      {key::strides(node[key::strides]), key::dilations(node[key::dilations]), key::before(node[key::before]),
+       key::after(node[key::after]), key::shape({shape[0], shape[2], shape[3], groups, filters})});
+  sums = rewriter.reshape(sums, {shape[0], shape[2], shape[3], shape[1]});
+  sums = rewriter.add(core::Add, {sums, rewriter.cast(node.input(2), DataType::FLOAT)});
+  return rewriter.replace(rewriter.transpose(rewriter.cast(sums, declared), {0, 3, 1, 2}));
+}
+
+}  // namespace
+
+ir::Graph prepare(const ir::Graph& graph, bool half, int64_t longestRow) {
+  for (const ir::Symbol& symbol : std::vector(graph.symbols().all()))
+    graph.symbols().specialize(graph.symbols().add(symbol));
+  const std::vector<int64_t> examples = examplesOf(graph.symbols().all());
+
+  ir::Graph fixed;
+  std::unordered_map<const Value*, Value*> twins;
+  for (const Value* input : graph.inputs())
+    twins[input] = fixed.addInput(input->name, {input->element(), ir::toDims(ir::examples(input->shape()))});
+  for (const Node& node : graph.nodes()) {
+    std::vector<Value*> inputs;
+    for (const Value* input : node.inputs()) inputs.push_back(twins.at(input));
+    ir::Attributes attributes = node.attributes().bound(examples);
+    for (const auto& [name, value] : node.attributes()) {
+      if (const auto* inner = std::get_if<ir::GraphPtr>(&value))
+        attributes.set({name, std::make_shared<ir::Graph>(prepare(**inner, half, longestRow))});
+    }
+    const Node& twin = fixed.insert(nullptr, node.op(), inputs, attributes, node.origin);
+    for (size_t i = 0; i < node.outputCount(); ++i) twins[node.output(i)] = twin.output(i);
+  }
+  for (const auto& [name, value] : graph.outputs()) fixed.addOutput(name, twins.at(value));
+
+  passes::applyPatterns(fixed, {lowerAttention, addSecondAxis,
+                                [&](Rewriter& rewriter, Node& node) { return lowerProduct(rewriter, node, half); }});
+  passes::widenHalves(fixed, [](const Node& node) {
+    return node.is(op::MatMul) || node.is(op::Conv) || node.is(core::Cast) || node.op().kind == ir::OpKind::Movement;
+  });
+  passes::applyPatterns(fixed,
+                        {passes::decomposeBatchNorm, passes::padWithConcats, lowerResize,
+                         [&](Rewriter& rewriter, Node& node) { return lowerNorm(rewriter, node, longestRow); },
+                         [&](Rewriter& rewriter, Node& node) { return lowerLongSoftmax(rewriter, node, longestRow); }});
+  passes::foldConstants(fixed);
+  passes::eliminateCommonSubexpressions(fixed);
+  passes::eliminateDeadCode(fixed);
+  return fixed;
+}
+
+}  // namespace willow::tile

@@ -1,0 +1,203 @@
+#include "willow/targets/tile/tile_plan.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "willow/device_sim/tile_memory.hpp"
+#include "willow/plan/memory_plan.hpp"
+#include "willow/support/fail.hpp"
+#include "willow/support/thread_pool.hpp"
+
+namespace willow::tile {
+namespace {
+
+// Assumed sizes of what a tile holds besides data.
+constexpr int64_t kStackBytes = 512;
+constexpr int64_t kCodeletBytes = 1024;
+constexpr int64_t kVertexBytes = 16, kOperandBytes = 4;
+/// The instructions that send, or that receive, one message.
+constexpr int64_t kMessageBytes = 8;
+
+constexpr size_t kLargestShown = 4;
+
+/// One tile's part of a draft, as the shared planner takes it. Weights are not among its jobs' buffers.
+struct TileJobs {
+  std::vector<plan::Job> jobs;
+  /// For each job its step, and for each of the planner's buffers the draft's.
+  std::vector<int> steps;
+  std::vector<int> buffers;
+  std::vector<int64_t> bytes;
+  std::vector<int> weights;
+  int64_t codeBytes = 0;
+  unsigned codelets = 0;
+
+  plan::Job& jobAt(int step) {
+    if (steps.empty() || steps.back() != step) {
+      steps.push_back(step);
+      jobs.emplace_back();
+    }
+    return jobs.back();
+  }
+};
+
+class JobCollector {
+ public:
+  explicit JobCollector(const Draft& draft)
+      : tiles(draft.machine().chips * draft.machine().tiles), draft_(draft), numbers_(draft.buffers.size()) {
+    for (int buffer = 0; buffer < std::ssize(draft.buffers); ++buffer) {
+      const Buffer& entry = draft.buffers[buffer];
+      if (entry.tile < 0) continue;
+      TileJobs& tile = tiles[entry.tile];
+      numbers_[buffer] = static_cast<int>(tile.buffers.size());
+      (entry.kind == BufferKind::Weights ? tile.weights : tile.buffers).push_back(buffer);
+      if (entry.kind != BufferKind::Weights) tile.bytes.push_back(roundUp(entry.bytes, sim::kBufferAlignment));
+    }
+    for (step_ = 0; step_ < std::ssize(draft.steps); ++step_) {
+      collect(draft.steps[step_]);
+      for (const Range& loop : draft.loops) {
+        if (loop.end == step_ + 1) keepThrough(loop);
+      }
+    }
+  }
+
+  std::vector<TileJobs> tiles;
+
+ private:
+  void touch(int buffer, bool writes, int64_t codeBytes) {
+    const Buffer& entry = draft_.buffers[buffer];
+    if (entry.tile < 0) return;
+    TileJobs& tile = tiles[entry.tile];
+    tile.codeBytes += codeBytes;
+    if (entry.kind == BufferKind::Weights) return;
+    std::vector<int>& list = writes ? tile.jobAt(step_).writes : tile.jobAt(step_).reads;
+    if (list.empty() || list.back() != numbers_[buffer]) list.push_back(numbers_[buffer]);
+  }
+
+  void collect(const DraftStep& draft) {
+    if (draft.step.condition) touch(draft.step.condition->tile(), false, 0);
+    for (const auto& delivery : draft.step.deliveries) {
+      for (const sim::Message& message : delivery->messages) touch(message.from().tile(), false, kMessageBytes);
+      for (const sim::Address& receiver : delivery->receivers)
+        touch(receiver.tile(), true, kMessageBytes * std::ssize(delivery->messages));
+    }
+    for (const auto& [call, operands] : draft.vertices) {
+      for (const Place& operand : operands) touch(operand.buffer, &operand == &operands.back(), kOperandBytes);
+      TileJobs& tile = tiles[draft_.buffers[operands.back().buffer].tile];
+      tile.codeBytes += kVertexBytes;
+      tile.codelets |= 1U << static_cast<int>(draft_.program.calls[call]->codelet);
+    }
+  }
+
+  /// The next turn reads again what this one read from before the loop.
+  void keepThrough(const Range& loop) {
+    for (TileJobs& tile : tiles) {
+      const std::vector<plan::Lifetime> lifetimes = lifetimesOf(tile.jobs, tile.buffers.size());
+      for (int buffer = 0; buffer < std::ssize(lifetimes); ++buffer) {
+        const auto [first, last] = lifetimes[buffer];
+        if (first >= 0 && tile.steps[first] < loop.begin && tile.steps[last] >= loop.begin)
+          tile.jobAt(step_).reads.push_back(buffer);
+      }
+    }
+  }
+
+  const Draft& draft_;
+  std::vector<int> numbers_;
+  int step_ = 0;
+};
+
+TileUse planTile(const Draft& draft, const TileJobs& tile, std::vector<int64_t>& addresses) {
+  TileUse use;
+  if (tile.codeBytes > 0) {
+    use.code =
+        roundUp(tile.codeBytes + std::popcount(tile.codelets) * kCodeletBytes + draft.machine().workers * kStackBytes,
+                sim::kBufferAlignment);
+  }
+  for (const int buffer : tile.weights) {
+    addresses[buffer] = use.code + use.weights;
+    use.weights += roundUp(draft.buffers[buffer].bytes, sim::kBufferAlignment);
+  }
+  // With thousands of tiles to plan, only those that it may save get the planner's search.
+  const int64_t room = draft.machine().tile_bytes - use.code - use.weights;
+  const std::vector<plan::Lifetime> lifetimes = lifetimesOf(tile.jobs, tile.buffers.size());
+  const int64_t enough = peakBytes(lifetimes, tile.bytes) > room ? std::numeric_limits<int64_t>::max() : room;
+  const plan::Placement placement = place(planMemory(tile.jobs, tile.bytes, enough), tile.jobs, tile.bytes);
+  checkPlacement(tile.jobs, tile.bytes, placement);
+  for (size_t i = 0; i < tile.buffers.size(); ++i)
+    addresses[tile.buffers[i]] = use.code + use.weights + placement.offsets[i];
+  use.total = use.code + use.weights + placement.arenaBytes;
+  for (const BufferKind kind : {BufferKind::Activations, BufferKind::Exchange}) {
+    std::vector<int64_t> bytes = tile.bytes;
+    for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = draft.buffers[tile.buffers[i]].kind == kind ? bytes[i] : 0;
+    (kind == BufferKind::Exchange ? use.exchange : use.activations) = peakBytes(lifetimes, bytes);
+  }
+  return use;
+}
+
+[[noreturn]] void failToFit(const Draft& draft, const TileJobs& tile, int number, const TileUse& use) {
+  std::vector<int> buffers = tile.weights;
+  buffers.insert(buffers.end(), tile.buffers.begin(), tile.buffers.end());
+  std::ranges::stable_sort(buffers, std::greater(), [&](int buffer) { return draft.buffers[buffer].bytes; });
+  std::vector<std::string> largest;
+  for (const int buffer : std::span(buffers).first(std::min(buffers.size(), kLargestShown))) {
+    const auto& [tileNumber, bytes, kind, layer] = draft.buffers[buffer];
+    const char* what = kind == BufferKind::Weights    ? "weights"
+                       : kind == BufferKind::Exchange ? "exchange buffer"
+                                                      : "activations";
+    largest.push_back(fmt::format("{} of '{}' ({} bytes)", what, draft.program.layers[layer], bytes));
+  }
+  const sim::MachineT& machine = draft.machine();
+  const char* help = use.weights * 2 > use.total ? "more chips, weights streamed from the host, or half precision"
+                                                 : "a smaller batch or input, or more tiles";
+  throw MemoryError(fmt::format(
+      "the model does not fit on {}: the fullest tile, {} of chip {}, needs {} bytes, which is {} over its {}. It "
+      "holds {} of "
+      "weights, {} of code, and up to {} of activations and {} of exchange buffers. Its largest tensors are: {}. What "
+      "would help: {}",
+      machine.name, number % machine.tiles, number / machine.tiles, use.total, use.total - machine.tile_bytes,
+      machine.tile_bytes, use.weights, use.code, use.activations, use.exchange, fmt::join(largest, ", "), help));
+}
+
+}  // namespace
+
+TilePlan planTiles(const Draft& draft, int threads) {
+  const std::vector<TileJobs> tiles = JobCollector(draft).tiles;
+  TilePlan plan{std::vector<int64_t>(draft.buffers.size()), std::vector<TileUse>(tiles.size())};
+  Team(threads).run(std::ssize(tiles),
+                    [&](int64_t tile, int) { plan.tiles[tile] = planTile(draft, tiles[tile], plan.addresses); });
+  const auto fullest = static_cast<int>(std::ranges::max_element(plan.tiles, {}, &TileUse::total) - plan.tiles.begin());
+  if (plan.tiles[fullest].total > draft.machine().tile_bytes)
+    failToFit(draft, tiles[fullest], fullest, plan.tiles[fullest]);
+  return plan;
+}
+
+std::string assemble(Draft draft, const TilePlan& plan) {
+  const auto resolved = [&](const sim::Address& address) {
+    return sim::Address(draft.buffers[address.tile()].tile, plan.addresses[address.tile()] + address.byte());
+  };
+  const auto resolveAll = [&](sim::StepT& step) {
+    if (step.condition) *step.condition = resolved(*step.condition);
+    for (const auto& delivery : step.deliveries) {
+      for (sim::Message& m : delivery->messages)
+        m = {resolved(m.from()), m.from_pattern(), m.to_pattern(), m.to_byte()};
+      for (sim::Address& receiver : delivery->receivers) receiver = resolved(receiver);
+    }
+  };
+  resolveAll(*draft.program.load);
+  for (auto& [step, vertices] : draft.steps) {
+    resolveAll(step);
+    for (const auto& [call, operands] : vertices) {
+      step.vertices.insert(step.vertices.end(), {draft.buffers[operands.back().buffer].tile, call});
+      for (const Place& operand : operands)
+        step.vertices.push_back(static_cast<int>(plan.addresses[operand.buffer] + operand.byte));
+    }
+    draft.program.steps.push_back(std::make_unique<sim::StepT>(std::move(step)));
+  }
+  flatbuffers::FlatBufferBuilder out;
+  out.Finish(sim::Program::Pack(out, &draft.program));
+  return {reinterpret_cast<const char*>(out.GetBufferPointer()), out.GetSize()};
+}
+
+}  // namespace willow::tile

@@ -11,6 +11,8 @@ using Kind = WorkLoop::Kind;
 
 /// Breaks near-ties in favour of fewer tiles, which means fewer messages and less code.
 constexpr double kCyclesForEachTile = 0.02;
+/// And in favour of spreading the weights, since they take their tile's memory for good.
+constexpr double kCyclesForEachWeightByte = 0.02;
 /// By the number of loops that can be cut: the least ratio between the counts of parts that are tried for one. It
 /// keeps a search to some ten thousand splits.
 constexpr double kCoarseness[] = {1, 1, 1, 1.03, 1.2, 1.5, 2};
@@ -163,6 +165,11 @@ class Search {
           {{work_.outputType, {partials, share}}, {work_.outputType, {1, share}}}};
       cycles += static_cast<double>(machine_.sync_cycles + vertexCycles(machine_, sim::Codelet::Reduce, {}, sum) +
                                     partials * messageCycles(machine_, 1, share * bitsOf(work_.outputType) / 8, false));
+    }
+    for (const WorkInput& input : work_.inputs) {
+      const auto bytes = static_cast<double>(
+          input.tensor.chip == kHost ? byteCount(input.tensor.type, spanOf(input.tensor.shape)) : 0);
+      cycles += kCyclesForEachWeightByte * bytes / static_cast<double>(split.tiles());
     }
     return cycles + kCyclesForEachTile * static_cast<double>(split.tiles());
   }

@@ -1,4 +1,4 @@
-# What `cmake --install` gives: the library, its headers, the command, and a package for find_package(willow).
+# What `cmake --install` gives: the library, its headers, the command, willow::testing, and a package for find_package(willow).
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/willow)
 
@@ -6,12 +6,20 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/willow)
 file(RELATIVE_PATH library_from_command ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(willow_cli PROPERTIES INSTALL_RPATH $ORIGIN/${library_from_command})
 
-install(TARGETS willow EXPORT willow INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+# All that a Boost.Test suite needs in order to run on Willow's devices.
+add_library(willow_testing INTERFACE)
+add_library(willow::testing ALIAS willow_testing)
+set_target_properties(willow_testing PROPERTIES EXPORT_NAME testing)
+target_include_directories(willow_testing INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/willow/testing>
+                                                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/willow/testing>)
+target_link_libraries(willow_testing INTERFACE willow Boost::unit_test_framework)
+
+install(TARGETS willow willow_testing EXPORT willow INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS willow_cli)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/willow ${PROJECT_BINARY_DIR}/include/willow
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
-# The library has no public dependencies, so the list of its targets is the whole package file.
-install(EXPORT willow NAMESPACE willow:: FILE willowConfig.cmake DESTINATION ${package_folder})
+install(EXPORT willow NAMESPACE willow:: FILE willowTargets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/willowConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/willowConfigVersion.cmake DESTINATION ${package_folder})
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/willowConfig.cmake ${PROJECT_BINARY_DIR}/willowConfigVersion.cmake
+        DESTINATION ${package_folder})

@@ -30,15 +30,18 @@ class InferenceSession {
   InferenceSession& operator=(const InferenceSession&) = delete;
   ~InferenceSession();
 
-  /// Compiles the model, or reads its executable from the cache. The CPU has no separate loading to leave out.
+  /// Compiles the model, or reads its executable from the cache. Throws `memory_allocation_err` if it does not fit a
+  /// tile accelerator. Weights go to the tiles in the first run, so `loadEngine` has nothing to leave out.
   void prepareDevice(bool loadEngine = true);
-  /// Runs one step. Throws before `prepareDevice`. With a StepIO, a wrong count or type throws before any batch runs.
+  /// Runs one step. Throws before `prepareDevice`, and on an offline device. With a StepIO, a wrong count or type
+  /// throws before any batch runs.
   void run(IStepIO& io, const std::string& debugName = {});
 
   /// Prepares the device if need be, and writes the executable with the device's weights. It makes missing folders.
   void compileAndExport(const std::string& path);
   /// Replaces the session's model, weights, patterns and `constantWeights` with the file's, so that `prepareDevice` has
-  /// nothing to compile. Throws, and changes nothing, if the file lacks an anchor or contradicts the InputShapeInfo.
+  /// nothing to compile. Throws, and changes nothing, if the file lacks an anchor, contradicts the InputShapeInfo, or
+  /// is for another machine or number of replicas.
   void loadExecutableFromFile(const std::string& path);
 
   // The weights are the model's initializers. The host has a copy of them, and so has the device, which runs use.
@@ -69,6 +72,7 @@ class InferenceSession {
   /// The engine's report, as JSON. Throws before `prepareDevice`.
   std::string getSummaryReport() const;
   /// The cycles that the latest step's batches took, without its callbacks. Needs `instrumentWithHardwareCycleCounter`.
+  /// An offline device gives its estimate for a step.
   uint64_t getCycleCount() const;
   /// Changes no result, since no random op is supported.
   void setRandomSeed(uint64_t seed);

@@ -22,13 +22,16 @@ struct SessionOptions {
   /// False lets `writeWeights` and `resetHostWeights` change the weights.
   bool constantWeights = true;
 
-  /// With replicas, each batch of a step has `replicatedGraphCount` sets of inputs. The CPU runs them in turn.
+  /// With replicas, each batch of a step has `replicatedGraphCount` sets of inputs. A tile accelerator shares
+  /// its chips equally among them, and the CPU runs them in turn.
   bool enableReplicatedGraphs = false;
   int64_t replicatedGraphCount = 1;
 
-  /// These concern devices with several chips. The CPU runs a model the same way under any of their values.
+  /// These concern tile accelerators. The CPU runs a model the same way under any of their values.
   VirtualGraphMode virtualGraphMode = VirtualGraphMode::Off;
   bool enablePipelining = false;
+  /// Weights stay on the host, and go to the tiles just before each use.
+  bool streamWeights = false;
 
   /// Called as a compile or a load goes on, from (0, total) at its start to (total, total) when it has succeeded.
   std::function<void(int progress, int total)> compilationProgressLogger;

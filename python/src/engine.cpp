@@ -112,6 +112,20 @@ nb::object numpyTypeOf(const TensorSpec& spec) {
   return spec.type == DataType::UNDEFINED ? nb::none() : toNumpyType(spec.type);
 }
 
+void bindTileOptions(nb::module_& module) {
+  nb::enum_<Sharding>(module, "Sharding")
+      .value("auto", Sharding::Auto)
+      .value("manual", Sharding::Manual)
+      .value("off", Sharding::Off);
+
+  nb::class_<TileOptions>(module, "TileOptions")
+      .def_rw("sharding", &TileOptions::sharding)
+      .def_rw("pipelining", &TileOptions::pipelining)
+      .def_rw("replicas", &TileOptions::replicas)
+      .def_rw("stream_weights", &TileOptions::streamWeights)
+      .def_rw("offline", &TileOptions::offline);
+}
+
 void bindOptions(nb::module_& module) {
   nb::class_<CompileOptions>(module, "CompileOptions")
       .def(nb::init<>())
@@ -125,6 +139,7 @@ void bindOptions(nb::module_& module) {
       .def_rw("fix_shapes", &CompileOptions::fixShapes)
       .def_rw("constant_weights", &CompileOptions::constantWeights)
       .def_rw("disabled_passes", &CompileOptions::disabledPasses)
+      .def_rw("tile", &CompileOptions::tile)
       .def_rw("cache_limit", &CompileOptions::cacheLimit)
       .def_rw("memory_limit", &CompileOptions::memoryLimit)
       .def_rw("compile_on_run", &CompileOptions::compileOnRun)
@@ -157,6 +172,7 @@ void bindCache(nb::module_& module) {
 }  // namespace
 
 void bindEngine(nb::module_& module) {
+  bindTileOptions(module);
   bindOptions(module);
   bindCache(module);
 

@@ -131,6 +131,7 @@ SessionOptions optionsFrom(nb::handle given) {
   read("replicatedGraphCount", options.replicatedGraphCount);
   read("virtualGraphMode", options.virtualGraphMode);
   read("enablePipelining", options.enablePipelining);
+  read("streamWeights", options.streamWeights);
   read("engineOptions", options.engineOptions);
   read("reportOptions", options.reportOptions);
   read("convolutionOptions", options.convolutionOptions);
@@ -215,8 +216,33 @@ void bindSettings(nb::module_& module) {
       .def("has", &InputShapeInfo::has, "id"_a);
 }
 
+// Numbers, booleans and paths stand for their text.
+template <auto method>
+std::shared_ptr<DeviceInfo> createDevice(const DeviceManager& manager, const std::map<std::string, nb::object>& given) {
+  DeviceOptions options;
+  for (const auto& [key, value] : given) options[key] = nb::str(nb::handle(value)).c_str();
+  return (manager.*method)(options);
+}
+
 void bindDevices(nb::module_& module) {
+  nb::enum_<DeviceType>(module, "DeviceType")
+      .value("Cpu", DeviceType::Cpu)
+      .value("IpuModel", DeviceType::IpuModel)
+      .value("OfflineIpu", DeviceType::OfflineIpu);
+
   nb::class_<DeviceInfo>(module, "DeviceInfo", "A device. `with` takes it, though there is nothing to release.")
+      .def_prop_ro("type", &DeviceInfo::getType)
+      .def_prop_ro("numIpus", &DeviceInfo::getNumIpus)
+      .def_prop_ro("tilesPerIPU", &DeviceInfo::getTilesPerIPU)
+      .def_prop_ro("tilesPerIpu", &DeviceInfo::getTilesPerIPU)
+      .def_prop_ro("numWorkerContexts", &DeviceInfo::getNumWorkerContexts)
+      .def_prop_ro("bytesPerTile", &DeviceInfo::getBytesPerTile)
+      .def_prop_ro("tileClockFrequency", &DeviceInfo::getTileClockFrequency)
+      .def_prop_ro("ipuVersion", &DeviceInfo::getIpuVersion)
+      .def_prop_ro("isAttached", &DeviceInfo::isAttached)
+      .def("canCompileOffline", &DeviceInfo::canCompileOffline)
+      .def("attach", &DeviceInfo::attach)
+      .def("detach", &DeviceInfo::detach)
       .def("__repr__", &DeviceInfo::toString)
       .def("__enter__", [](nb::object self) { return self; })
       .def("__exit__", [](const DeviceInfo&, const nb::args&) {});
@@ -224,6 +250,8 @@ void bindDevices(nb::module_& module) {
   nb::class_<DeviceManager>(module, "DeviceManager")
       .def(nb::init<>())
       .def("createCpuDevice", &DeviceManager::createCpuDevice)
+      .def("createIpuModelDevice", createDevice<&DeviceManager::createIpuModelDevice>, "opts"_a = nb::dict())
+      .def("createOfflineIPUDevice", createDevice<&DeviceManager::createOfflineIPUDevice>, "opts"_a = nb::dict())
       .def("enumerateDevices", &DeviceManager::enumerateDevices)
       .def("acquireAvailableDevice", &DeviceManager::acquireAvailableDevice, "numIpus"_a = 1)
       .def("acquireDeviceById", &DeviceManager::acquireDeviceById, "id"_a)

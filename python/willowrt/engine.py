@@ -10,7 +10,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from willowrt import _core
 from willowrt._core import CancelToken, Error
@@ -156,7 +156,7 @@ class Engine:
 
 def compile(
     model: str | os.PathLike[str] | bytes | onnx.ModelProto,
-    device: str = "cpu",
+    device: str | os.PathLike[str] | Mapping[str, object] = "cpu",
     threads: int | None = None,
     precision: str = "full",
     shapes: Shapes | None = None,
@@ -167,6 +167,11 @@ def compile(
     fix_shapes: bool = False,
     constant_weights: bool = True,
     disabled_passes: Iterable[str] | None = None,
+    sharding: Literal["auto", "manual", "off"] = "auto",
+    pipelining: bool = False,
+    replicas: int = 1,
+    stream_weights: bool = False,
+    offline: bool = False,
     cache_limit: int | None = None,
     memory_limit: int | None = None,
     compile_on_run: bool = True,
@@ -176,7 +181,9 @@ def compile(
 
     Args:
         model: The path of an ONNX file, its content, or an `onnx.ModelProto`.
-        device: "cpu", or "reference": the model as imported, evaluated plainly, to check other results against.
+        device: "cpu"; "reference", the model as imported and evaluated plainly, to check other results against; or a
+            simulated tile accelerator: "ipu1", "ipu2", "bow", "ipu21", the same with a count of chips ("ipu2:4"), or a
+            machine's description, as a .json file or a mapping such as `{"base": "ipu2", "tiles": 4}`.
         threads: How many threads a run may use. The default is as many as the process has cores.
         precision: "full" computes in the model's declared types or wider. "half" allows 16-bit arithmetic.
         shapes: The input shapes to tune for, by name. Other shapes that the model allows still run.
@@ -186,6 +193,12 @@ def compile(
         fix_shapes: The inputs in `shapes` take those shapes alone, as if the model declared them.
         constant_weights: False allows `Engine.set_weights`, at the price of the rewrites that depend on their values.
         disabled_passes: Some of `optional_passes()`, to leave out.
+        sharding: How nodes are given to a tile accelerator's chips. "manual" is as the model places them, "auto" is
+            that or else in stages of equal work, and "off" puts all on the first chip.
+        pipelining: Each chip starts on the next batch as soon as it is free.
+        replicas: Copies of the model, which share the chips equally.
+        stream_weights: Weights stay on the host, and go to the tiles just before each use.
+        offline: The engine compiles, caches, exports and reports for a tile accelerator, but a run raises.
         cache_limit: The most bytes that the cache's entries may take. The default is `WILLOW_CACHE_LIMIT`, or 8 GiB.
         memory_limit: A run whose arena and outputs would take more bytes than this raises `OutOfMemoryError`.
         compile_on_run: False makes a run raise where it would have to compile. `Engine.warm_up` still may.
@@ -194,7 +207,7 @@ def compile(
     """
     options = _options(
         progress,
-        device=device,
+        device=_device_name(device),
         threads=threads,
         precision=precision,
         shapes=None if shapes is None else _whole_shapes(shapes),
@@ -204,6 +217,11 @@ def compile(
         fix_shapes=fix_shapes,
         constant_weights=constant_weights,
         disabled_passes=_names(disabled_passes),
+        sharding=_sharding(sharding),
+        pipelining=pipelining,
+        replicas=replicas,
+        stream_weights=stream_weights,
+        offline=offline,
         cache_limit=cache_limit,
         memory_limit=memory_limit,
         compile_on_run=compile_on_run,
@@ -224,6 +242,7 @@ def load(
     threads: int | None = None,
     cache_dir: str | os.PathLike[str] | None = None,
     instruction_set: str | None = None,
+    offline: bool = False,
     cache_limit: int | None = None,
     memory_limit: int | None = None,
     compile_on_run: bool = True,
@@ -239,6 +258,7 @@ def load(
         threads=threads,
         cache_dir=cache_dir,
         instruction_set=instruction_set,
+        offline=offline,
         cache_limit=cache_limit,
         memory_limit=memory_limit,
         compile_on_run=compile_on_run,
@@ -247,12 +267,14 @@ def load(
 
 
 _OPTION_FORMS = {
-    **dict.fromkeys(["device", "precision", "instruction_set"], "a string"),
-    **dict.fromkeys(["threads", "cache_limit", "memory_limit"], "a whole number"),
+    **dict.fromkeys(["precision", "instruction_set"], "a string"),
+    **dict.fromkeys(["threads", "replicas", "cache_limit", "memory_limit"], "a whole number"),
     **dict.fromkeys(["fix_shapes", "constant_weights", "compile_on_run"], "True or False"),
+    **dict.fromkeys(["pipelining", "stream_weights", "offline"], "True or False"),
     **dict.fromkeys(["outputs", "disabled_passes"], "a list of names"),
     "shapes": "a mapping from the names of inputs to their sizes",
     "cache_dir": "a path",
+    "device": "a string, a path or a mapping",
 }
 
 
@@ -262,7 +284,7 @@ def _options(progress: Progress | None, **values: object) -> _core.CompileOption
     for name, value in values.items():
         try:
             if value is not None:
-                setattr(options, name, value)
+                setattr(options if hasattr(options, name) else options.tile, name, value)
         except TypeError:
             raise Error(f"`{name}` must be {_OPTION_FORMS[name]}, but it is {value!r}") from None
     if progress is not None:
@@ -270,6 +292,22 @@ def _options(progress: Progress | None, **values: object) -> _core.CompileOption
             raise Error(f"`progress` must be a function, but it is {progress!r}")
         options.borrow_progress(progress)
     return options
+
+
+def _device_name(device: object) -> object:
+    if not isinstance(device, Mapping):
+        return os.fspath(device) if isinstance(device, os.PathLike) else device
+    try:
+        # NumPy's numbers are not JSON's.
+        return json.dumps(dict(device), default=float)
+    except (TypeError, ValueError):
+        raise Error(f"`device` must map the names of fields to numbers and strings, but it is {device!r}") from None
+
+
+def _sharding(name: object) -> _core.Sharding:
+    if not isinstance(name, str) or name not in _core.Sharding.__members__:
+        raise Error(f"`sharding` must be 'auto', 'manual' or 'off', but it is {name!r}")
+    return _core.Sharding[name]
 
 
 def _path(path: str | os.PathLike[str]) -> str | os.PathLike[str]:

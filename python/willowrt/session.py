@@ -31,6 +31,7 @@ class SessionOptions:
     replicatedGraphCount: int = 1
     virtualGraphMode: VirtualGraphMode = VirtualGraphMode.Off
     enablePipelining: bool = False
+    streamWeights: bool = False
     compilationProgressLogger: Callable[[int, int], object] | None = None
     instrumentWithHardwareCycleCounter: bool = False
     engineOptions: dict[str, str] = field(default_factory=dict)
@@ -166,7 +167,10 @@ class InferenceSession:
         return self._session.getSummaryReport()
 
     def getCycleCount(self) -> int:
-        """The cycles that the latest step's batches took. Needs `instrumentWithHardwareCycleCounter`."""
+        """The cycles that the latest step's batches took. Needs `instrumentWithHardwareCycleCounter`.
+
+        An offline device gives its estimate for a step.
+        """
         return self._session.getCycleCount()
 
     def setRandomSeed(self, seedValue: int) -> None:

@@ -80,6 +80,12 @@ class TestCompile:
             ({"cache_limit": "1 GB"}, "cache_limit"),
             ({"fix_shapes": "yes"}, "fix_shapes"),
             ({"disabled_passes": ["absent"]}, "absent"),
+            ({"device": 7}, "device"),
+            ({"device": {"base": "ipu2", "tiles": object()}}, "device"),
+            ({"device": {"base": "ipu2", "tile": 4}}, "no field 'tile'"),
+            ({"sharding": "sideways"}, "sideways"),
+            ({"replicas": 1.5}, "replicas"),
+            ({"offline": "yes"}, "offline"),
             ({"progress": 7}, "progress"),
             ({"outputs": ["absent"]}, "absent"),
             ({"shapes": {"absent": (1, 3)}}, "absent"),
@@ -111,6 +117,35 @@ class TestCompile:
         damaged = small_models.difference().SerializeToString().replace(b"Relu", b"Re\xff\xfe")
         with pytest.raises(willow.Error, match=r"Re\\xff\\xfe"):
             willow.compile(damaged)
+
+
+class TestTileOptions:
+    def test_a_machine_is_a_mapping_or_a_path(self, tmp_path):
+        (tmp_path / "machine.json").write_text('{"base": "ipu2", "tiles": 5}')
+        for device in ({"base": "ipu2", "tiles": np.int64(5)}, tmp_path / "machine.json"):
+            engine = willow.compile(small_models.difference(), device)
+            assert_still_runs(engine)
+            assert engine.report()["tiles"]["count"] == 5
+
+    def test_each_reaches_the_compiler(self):
+        def report(**options):
+            machine, shapes = {"base": "ipu2", "chips": 2, "tiles": 4}, {"x": (1, 16, 8, 8)}
+            return willow.compile(small_models.convolutions(), machine, shapes=shapes, **options).report()
+
+        plain = report()
+        assert all(plain["chip_cycles"])
+        assert report(sharding="off")["chip_cycles"][1] == report(sharding="manual")["chip_cycles"][1] == 0
+        assert report(pipelining=True)["cycles_between_batches"] < plain["cycles_between_batches"]
+        assert report(replicas=2)["replicas"] == 2
+        assert report(stream_weights=True)["host"]["bytes"] > plain["host"]["bytes"]
+
+    def test_an_export_does_not_keep_offline(self, tmp_path):
+        offline = willow.compile(small_models.difference(), "ipu2", shapes={"a": A.shape}, offline=True)
+        offline.save(tmp_path / "model.willow")
+        for engine in (offline, willow.load(tmp_path / "model.willow", offline=True)):
+            with pytest.raises(willow.Error, match="offline"):
+                engine.run({"a": A, "b": B})
+        assert_still_runs(willow.load(tmp_path / "model.willow", compile_on_run=False))
 
 
 def misaligned(array):

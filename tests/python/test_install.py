@@ -1,5 +1,6 @@
 """An installed Willow serves a program outside the tree."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -34,10 +35,16 @@ int main(int, char** arguments) {
 TOOLS = Path(sys.executable).parent
 
 
-def call(*command):
-    result = subprocess.run(command, capture_output=True, text=True)
+def call(*command, cwd=None):
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def build(project, prefix, *settings):
+    tools = ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={TOOLS / 'ninja'}", f"-DCMAKE_PREFIX_PATH={prefix}"]
+    call(TOOLS / "cmake", "-S", project, "-B", project / "build", *tools, *settings)
+    call(TOOLS / "cmake", "--build", project / "build")
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +65,13 @@ def test_a_program_builds_with_every_header_and_runs(prefix, tmp_path):
     (tmp_path / "user.cpp").write_text("".join(f"#include <{header}>\n" for header in headers) + PROGRAM)
     onnx.save(small_models.lookup(), tmp_path / "lookup.onnx")
 
-    settings = ["-GNinja", f"-DCMAKE_MAKE_PROGRAM={TOOLS / 'ninja'}", f"-DCMAKE_PREFIX_PATH={prefix}"]
-    call(TOOLS / "cmake", "-S", tmp_path, "-B", tmp_path / "build", *settings)
-    call(TOOLS / "cmake", "--build", tmp_path / "build")
+    # Only willow::testing needs Boost.
+    build(tmp_path, prefix, "-DCMAKE_DISABLE_FIND_PACKAGE_Boost=ON")
     assert call(tmp_path / "build" / "user", tmp_path / "lookup.onnx") == "20 10 20 caught"
+
+
+def test_a_boost_test_suite_runs_on_the_simulator(prefix, tmp_path):
+    project = shutil.copytree(Path(__file__).parents[1] / "installed", tmp_path / "suite")
+    build(project, prefix)
+    printed = call(project / "build" / "suite", "--report_level=short", "--report_sink=stdout", cwd=tmp_path)
+    assert "2 test cases out of 2 passed" in printed

@@ -24,15 +24,29 @@ def counting(*shape):
     return np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
 
 
-def created(model, flow, **arguments):
-    with popart.DeviceManager().createCpuDevice() as device:
-        return popart.InferenceSession(fnModel=model, dataFlow=flow, deviceInfo=device, **arguments)
+@pytest.fixture(params=[None, {}, {"tilesPerIPU": 4}], ids=["cpu", "ipu2", "4_tiles"])
+def created(request):
+    """Makes sessions on each device in turn."""
+
+    def create(model, flow, chips=1, **arguments):
+        manager, options = popart.DeviceManager(), request.param
+        chosen = (
+            manager.createCpuDevice() if options is None else manager.createIpuModelDevice(options | {"numIPUs": chips})
+        )
+        with chosen as device:
+            return popart.InferenceSession(fnModel=model, dataFlow=flow, deviceInfo=device, **arguments)
+
+    return create
 
 
-def prepared(model, flow, **arguments):
-    session = created(model, flow, **arguments)
-    session.prepareDevice()
-    return session
+@pytest.fixture
+def prepared(created):
+    def prepare(model, flow, **arguments):
+        session = created(model, flow, **arguments)
+        session.prepareDevice()
+        return session
+
+    return prepare
 
 
 def run(session, feed):
@@ -61,10 +75,12 @@ def fixed(name, shape):
         (("Sum",), lambda y: y.sum(axis=0)),
     ],
 )
-def test_anchor_types(return_type, select, replicas):
+def test_anchor_types(prepared, return_type, select, replicas):
     model, x, _, y = affine()
     options = popart.SessionOptions(enableReplicatedGraphs=True, replicatedGraphCount=replicas)
-    session = prepared(model, popart.DataFlow(4, {y: popart.AnchorReturnType(*return_type)}), userOptions=options)
+    session = prepared(
+        model, popart.DataFlow(4, {y: popart.AnchorReturnType(*return_type)}), chips=replicas, userOptions=options
+    )
     anchors = session.initAnchorArrays()
     data = counting(4, 2, 3) if replicas == 1 else counting(4, replicas, 2, 3)
     for _ in range(2):
@@ -72,11 +88,11 @@ def test_anchor_types(return_type, select, replicas):
         np.testing.assert_array_equal(anchors[y], select((data + 1) * 2), strict=True)
 
 
-def test_any_tensor_is_an_anchor_and_arrays_come_before_the_compile():
+def test_any_tensor_is_an_anchor_and_arrays_come_before_the_compile(created):
     model, x, shifted, _ = affine()
     flow = popart.DataFlow(1, [x, shifted, "one"])
     patterns = popart.Patterns(["PostNRepl"]).enableRuntimeAsserts(False)
-    session = popart.InferenceSession(model, flow, popart.DeviceManager().createCpuDevice(), patterns=patterns)
+    session = created(model, flow, patterns=patterns)
     anchors = session.initAnchorArrays()
     data = counting(3, 2).T
     with pytest.raises(popart.popart_exception, match="prepareDevice must be called before run"):
@@ -87,7 +103,7 @@ def test_any_tensor_is_an_anchor_and_arrays_come_before_the_compile():
     np.testing.assert_equal(anchors, {x: data, shifted: data + 1, "one": np.float32([1])})
 
 
-def test_callbacks_come_once_for_each_tensor_and_batch():
+def test_callbacks_come_once_for_each_tensor_and_batch(prepared):
     model, x, _, y = affine()
     session = prepared(model, popart.DataFlow(3, [y]))
     data, result = counting(3, 2, 3), session.initAnchorArrays()[y]
@@ -108,7 +124,7 @@ def test_callbacks_come_once_for_each_tensor_and_batch():
     np.testing.assert_array_equal(result, (1 - data) * 2)
 
 
-def test_wrong_arrays_are_refused():
+def test_wrong_arrays_are_refused(prepared):
     model, x, _, y = affine()
     session = prepared(model, popart.DataFlow(2, [y]), name="affine")
     good = counting(2, 2, 3)
@@ -122,7 +138,7 @@ def test_wrong_arrays_are_refused():
             session.run(popart.PyStepIO(inputs, outputs))
 
 
-def test_input_shapes_are_fixed(tmp_path):
+def test_input_shapes_are_fixed(prepared, tmp_path):
     model, x, _, y = affine([-1, 3])
     path = tmp_path / "model.onnx"
     path.write_bytes(model)
@@ -137,7 +153,7 @@ def test_input_shapes_are_fixed(tmp_path):
         prepared(path, flow, inputShapeInfo=fixed(x, [5, 4]))
 
 
-def test_a_cache_hit_knows_inputs_weights_and_anchors(tmp_path):
+def test_a_cache_hit_knows_inputs_weights_and_anchors(prepared, tmp_path):
     model, x, shifted, y = affine()
     progress = []
     options = popart.SessionOptions()
@@ -160,13 +176,13 @@ def test_a_cache_hit_knows_inputs_weights_and_anchors(tmp_path):
     assert len(compiling) > 2
 
 
-def test_the_environment_turns_caching_on(tmp_path, monkeypatch):
+def test_the_environment_turns_caching_on(prepared, tmp_path, monkeypatch):
     model, _, _, y = affine()
     monkeypatch.setenv("WILLOW_CACHE_DIR", str(tmp_path))
     assert [report(prepared(model, popart.DataFlow(1, [y])))["cache"] for _ in range(2)] == ["miss", "hit"]
 
 
-def test_an_executable_is_exported_and_loaded(tmp_path):
+def test_an_executable_is_exported_and_loaded(created, tmp_path):
     model, x, _, y = affine([-1, 3])
     flow, file = popart.DataFlow(2, [y]), tmp_path / "new" / "model.willow"
     created(model, flow, inputShapeInfo=fixed(x, [5, 3])).compileAndExport(file)
@@ -181,7 +197,7 @@ def test_an_executable_is_exported_and_loaded(tmp_path):
 
     with pytest.raises(popart.Error, match=r"model.willow: the input 'x' is float32\[5,3\], and cannot be fixed as"):
         created(model, flow, inputShapeInfo=fixed(x, [4, 3])).loadExecutableFromFile(file)
-    popart.compile(model).save(file)
+    popart.compile(model, device=report(session)["device"]).save(file)
     with pytest.raises(popart.Error, match="a session needs fixed shapes"):
         session.loadExecutable(file)
 
@@ -207,7 +223,7 @@ def assert_computes(session, model):
     np.testing.assert_array_equal(result, onnxruntime.InferenceSession(model).run(None, feed)[0])
 
 
-def test_weights_change_with_no_recompile():
+def test_weights_change_with_no_recompile(prepared):
     (first, y, old), (second, _, new) = normalized_convolution(1), normalized_convolution(2)
     first, second = first.getModelProto(), second.getModelProto()
     session = prepared(first, popart.DataFlow(1, [y]), userOptions=popart.SessionOptions(constantWeights=False))
@@ -234,7 +250,7 @@ def test_weights_change_with_no_recompile():
     assert_computes(session, first)
 
 
-def test_a_model_is_written_with_its_weights_after_its_files_have_gone(tmp_path):
+def test_a_model_is_written_with_its_weights_after_its_files_have_gone(prepared, tmp_path):
     (first, y, _), (second, _, new) = normalized_convolution(1), normalized_convolution(2)
     source, data, written = (tmp_path / name for name in ("source.onnx", "source.bin", "written.onnx"))
     first.saveInitializersExternally(["w", "mean", "bias"], data)
@@ -262,35 +278,37 @@ def test_a_model_is_written_with_its_weights_after_its_files_have_gone(tmp_path)
         (popart.Patterns(popart.PatternsLevel.All).enableInPlace(False), True),
     ],
 )
-def test_patterns_choose_passes(patterns, rewrites):
+def test_patterns_choose_the_cpus_passes(patterns, rewrites):
     builder = popart.Builder()
     x = builder.addInputTensor("FLOAT", [2])
     y = builder.aiOnnx.mul([x, builder.aiOnnx.sigmoid([x])])
     patterns.enablePattern("fuseElementwise", False)
-    session = prepared(builder.getModelProto(), popart.DataFlow(1, [y]), patterns=patterns)
+    cpu = popart.DeviceManager().createCpuDevice()
+    session = popart.InferenceSession(builder.getModelProto(), popart.DataFlow(1, [y]), cpu, patterns=patterns)
+    session.prepareDevice()
     assert len(report(session)["steps"]) == (1 if rewrites else 2)
     np.testing.assert_array_equal(run(session, {x: np.float32([0, 64])})[y], [0, 64])
 
 
 @pytest.mark.parametrize("mode", ["Off", "Manual", "Auto"])
-def test_the_cpu_runs_a_model_under_any_placement(mode):
+def test_a_model_runs_under_any_placement(created, mode):
     model, x, _, y = affine()
     options = popart.SessionOptions(virtualGraphMode=getattr(popart.VirtualGraphMode, mode), enablePipelining=True)
-    session = created(model, popart.DataFlow(1, [y]), userOptions=options)
+    session = created(model, popart.DataFlow(1, [y]), chips=2, userOptions=options)
     session.prepareDevice(loadEngine=False)
     np.testing.assert_array_equal(run(session, {x: counting(2, 3)})[y], (counting(2, 3) + 1) * 2)
 
 
-def test_cycles_are_counted():
+def test_cycles_are_counted(prepared):
     model, x, _, y = affine()
     options = popart.SessionOptions(instrumentWithHardwareCycleCounter=True)
-    session = prepared(model, popart.DataFlow(1000, [y]), userOptions=options)
+    session = prepared(model, popart.DataFlow(100, [y]), userOptions=options)
     session.setRandomSeed(2**64 - 1)
     with pytest.raises(popart.Error, match="run must be called before getCycleCount"):
         session.getCycleCount()
-    data = counting(1000, 2, 3)
+    data = counting(100, 2, 3)
     np.testing.assert_array_equal(run(session, {x: data})[y], (data + 1) * 2)
-    assert session.getCycleCount() >= 1000
+    assert session.getCycleCount() >= 100
 
 
 def test_there_is_no_accelerator_hardware():
@@ -304,7 +322,7 @@ def test_there_is_no_accelerator_hardware():
             acquire()
 
 
-def test_options_are_checked_and_those_for_poplar_warn(capfd):
+def test_options_are_checked_and_those_for_poplar_warn(prepared, capfd):
     model, _, _, y = affine()
     options = popart.SessionOptions()
     options.engineOptions["debug.instrument"] = "true"
@@ -319,7 +337,7 @@ def test_options_are_checked_and_those_for_poplar_warn(capfd):
         prepared(model, popart.DataFlow(1, [y]), userOptions=options)
 
 
-def test_an_anchor_whose_size_depends_on_data():
+def test_an_anchor_whose_size_depends_on_data(prepared):
     builder = popart.Builder(opsets={"ai.onnx": 13})
     x, axes = builder.addInputTensor("FLOAT", [2, 2]), builder.addInputTensor("INT64", [1])
     negated = builder.aiOnnx.neg([x])
@@ -334,12 +352,13 @@ def test_an_anchor_whose_size_depends_on_data():
         session.run(popart.PyStepIO(feed, {sums: result[0]}))
 
 
-def test_a_real_model_gives_what_an_engine_gives(models):
+def test_a_real_model_gives_what_an_engine_gives(prepared, models):
     path = models / "mnist" / "model.onnx"
     engine = popart.compile(path)
     (image,), (scores,) = engine.inputs, engine.outputs
     images = counting(3, *image.shape) % 7
     session = prepared(str(path), popart.DataFlow(3, [scores.name]))
+    engine = popart.compile(path, device=report(session)["device"])
     anchors = session.initAnchorArrays()
     session.run(popart.PyStepIO({image.name: images}, anchors))
     np.testing.assert_array_equal(anchors[scores.name], [engine.run({image.name: one})[scores.name] for one in images])

@@ -1,6 +1,9 @@
 // A model to build and the settings to make sessions of it with.
 #pragma once
 
+#include <boost/test/unit_test.hpp>
+#include <testdevice.hpp>
+
 #include "temporary_folder.hpp"
 #include "willow/builder.hpp"
 #include "willow/ndarraywrapper.hpp"
@@ -29,9 +32,15 @@ inline Floats runOnce(InferenceSession& session, const TensorId& input, Floats d
   return result;
 }
 
+/// The CPU or, where the program is called as `test_session -- TILES`, the simulator with that many tiles a chip.
+inline std::shared_ptr<DeviceInfo> chosenDevice(int chips = 1) {
+  const auto& program = boost::unit_test::framework::master_test_suite();
+  if (program.argc < 2) return createTestDevice(TestDeviceType::Cpu);
+  return createTestDevice(TestDeviceType::IpuModel2, chips, std::stoi(program.argv[1]));
+}
+
 struct Fixture {
   std::unique_ptr<InferenceSession> create(const DataFlow& flow) const {
-    const auto device = DeviceManager::createDeviceManager().createCpuDevice();
     return InferenceSession::createFromOnnxModel(builder->getModelProto(), flow, device, shapes, options, patterns);
   }
 
@@ -43,6 +52,7 @@ struct Fixture {
 
   std::unique_ptr<Builder> builder = Builder::create();
   AiOnnxOpset11 onnx = builder->aiOnnxOpset11();
+  std::shared_ptr<DeviceInfo> device = chosenDevice();
   InputShapeInfo shapes;
   SessionOptions options;
   Patterns patterns;

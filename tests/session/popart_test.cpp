@@ -170,6 +170,7 @@ BOOST_FIXTURE_TEST_CASE(tensors_are_known_before_and_after_the_compile, Squares)
 }
 
 BOOST_FIXTURE_TEST_CASE(replicas_each_have_their_inputs, Squares) {
+  device = chosenDevice(2);
   options.enableReplicatedGraphs = true;
   options.replicatedGraphCount = 2;
   auto session = prepare(DataFlow(2, {square}, AnchorReturnType("Sum")));
@@ -177,7 +178,8 @@ BOOST_FIXTURE_TEST_CASE(replicas_each_have_their_inputs, Squares) {
   BOOST_TEST(runOnce(*session, x, {1, 2, 3, 4, 5, 6, 7, 8}, square) == (Floats{26, 40, 58, 80}));
 }
 
-BOOST_FIXTURE_TEST_CASE(the_cpu_runs_a_model_that_is_placed_on_chips, Squares) {
+BOOST_FIXTURE_TEST_CASE(a_model_that_is_placed_on_chips_runs_in_any_mode, Squares) {
+  device = chosenDevice(2);
   builder->virtualGraph(square, 0);
   builder->virtualGraph(negated, 1);
   builder->pipelineStage(negated, 1);
@@ -274,7 +276,8 @@ BOOST_AUTO_TEST_CASE(each_log_function_writes_at_its_level) {
   check(logging::err, Err, "error");
 }
 
-BOOST_FIXTURE_TEST_CASE(too_large_a_model_is_a_memory_allocation_err, Fixture) {
+BOOST_FIXTURE_TEST_CASE(too_large_a_model_for_the_host_is_a_memory_allocation_err, Fixture) {
+  device = createTestDevice(TestDeviceType::Cpu);
   const TensorId x = builder->addInputTensor("FLOAT", {1});
   const Shape petabyte = {1 << 24, 1 << 24};
   const TensorId huge = onnx.expand({x, onnx.constant({petabyte.data(), {"INT64", {2}}})});

@@ -12,6 +12,7 @@
 #include "willow/session/popart/host_weights.hpp"
 #include "willow/session/popart/step_runner.hpp"
 #include "willow/support/fail.hpp"
+#include "willow/targets/tile/machine_description.hpp"
 
 namespace willow {
 namespace {
@@ -32,7 +33,26 @@ int64_t replicasOf(const SessionOptions& options) {
   const int64_t count = options.replicatedGraphCount;
   if (!options.enableReplicatedGraphs) return 1;
   if (count < 1) fail("replicatedGraphCount must be positive, but is {}", count);
+  if (!std::in_range<int>(count)) fail("a replicatedGraphCount of {} is too large", count);
   return count;
+}
+
+TileOptions tileOptionsOf(const DeviceInfo& device, const SessionOptions& given) {
+  if (device.getType() == DeviceType::Cpu) return {};
+  const VirtualGraphMode mode = given.virtualGraphMode;
+  return {.sharding = mode == VirtualGraphMode::Off      ? Sharding::Off
+                      : mode == VirtualGraphMode::Manual ? Sharding::Manual
+                                                         : Sharding::Auto,
+          .pipelining = given.enablePipelining,
+          .replicas = static_cast<int>(replicasOf(given)),
+          .streamWeights = given.streamWeights,
+          .offline = device.canCompileOffline()};
+}
+
+// Reading the simulator's cycles takes time, which only a session that asks for them spends.
+popart::CycleCounter::Source cycleSourceOf(const DeviceInfo& device, const SessionOptions& options) {
+  using enum popart::CycleCounter::Source;
+  return device.getType() != DeviceType::Cpu && options.instrumentWithHardwareCycleCounter ? Simulator : Processor;
 }
 
 CompileOptions compileOptionsOf(const DataFlow& dataFlow, const DeviceInfo& device, const InputShapeInfo& inputs,
@@ -46,6 +66,7 @@ CompileOptions compileOptionsOf(const DataFlow& dataFlow, const DeviceInfo& devi
   if (given.enableEngineCaching) options.cacheDir = given.cachePath;
   options.constantWeights = given.constantWeights;
   options.disabledPasses = patterns.disabledPasses();
+  options.tile = tileOptionsOf(device, given);
   return options;
 }
 
@@ -60,10 +81,19 @@ void checkInputs(const Engine& engine, const InputShapeInfo& given) {
   }
 }
 
+// One machine has several names.
+std::string spellOut(const std::string& device) {
+  return tile::namesMachine(device) ? tile::describeMachine(tile::readMachine(device)) : device;
+}
+
 // Whether an exported executable can stand in for the one that `wanted` would give.
 void checkSuits(const Engine& engine, const CompileOptions& wanted) {
-  if (engine.options().device != wanted.device) {
+  if (spellOut(engine.options().device) != spellOut(wanted.device)) {
     fail("it was compiled for the device '{}', but the session's is '{}'", engine.options().device, wanted.device);
+  }
+  if (const int replicas = engine.options().tile.replicas;
+      tile::namesMachine(wanted.device) && replicas != wanted.tile.replicas) {
+    fail("its number of replicas is {}, but the session's is {}", replicas, wanted.tile.replicas);
   }
   for (const TensorSpec& input : engine.inputs()) {
     if (const TensorInfo info = popart::infoOf(input); !info.isFixed()) {
@@ -102,7 +132,8 @@ class InferenceSession::State {
         options_(std::move(options)),
         replicas_(replicasOf(options_)),
         name_(std::move(name)),
-        compileOptions_(compileOptionsOf(dataFlow_, device, inputs_, options_, patterns)) {
+        compileOptions_(compileOptionsOf(dataFlow_, device, inputs_, options_, patterns)),
+        counter_(cycleSourceOf(device, options_), replicas_) {
     compileOptions_.progress = [this](double done, std::string_view) { logProgress(done); };
   }
 
@@ -147,16 +178,20 @@ class InferenceSession::State {
   }
 
   void run(IStepIO& io) {
+    if (compileOptions_.tile.offline) fail("an offline device compiles and estimates, but cannot run");
     Program& program = prepared("run");
     const auto busy = occupy("run");
-    program.runner.run(io);
+    program.runner.run(io, counter_);
   }
 
   uint64_t cycleCount() {
     if (!options_.instrumentWithHardwareCycleCounter) {
       fail("getCycleCount needs the option instrumentWithHardwareCycleCounter");
     }
-    const std::optional<uint64_t> cycles = program_ ? program_->runner.cycles() : std::nullopt;
+    if (compileOptions_.tile.offline) {
+      return popart::estimateCycles(prepared("getCycleCount").engine, dataFlow_.batchesPerStep());
+    }
+    const std::optional<uint64_t> cycles = counter_.cycles();
     if (!cycles) fail("run must be called before getCycleCount");
     return *cycles;
   }
@@ -228,6 +263,7 @@ class InferenceSession::State {
   const int64_t replicas_;
   const std::string name_;
   CompileOptions compileOptions_;
+  popart::CycleCounter counter_;
 
   // Recursive, since a step's callbacks may ask the session about its tensors.
   std::recursive_mutex mutex_;

@@ -11,17 +11,6 @@
 namespace willow::popart {
 namespace {
 
-// Both counters tick at a fixed rate, in step on all cores, and need no privilege.
-uint64_t readCycleCounter() {
-#if defined(__x86_64__)
-  return __builtin_ia32_rdtsc();
-#else
-  uint64_t ticks = 0;
-  asm volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-  return ticks;
-#endif
-}
-
 int64_t bytesOf(DataType type, int64_t count) { return byteCount(type, {&count, 1}); }
 
 bool isIndexType(DataType type) { return type == DataType::INT32 || type == DataType::INT64; }
@@ -120,12 +109,12 @@ StepRunner::StepRunner(Engine engine, const DataFlow& dataFlow, int64_t replicas
   }
 }
 
-void StepRunner::run(IStepIO& io) {
+void StepRunner::run(IStepIO& io, CycleCounter& counter) {
   const bool wholeStep = io.holdsWholeStep();
   if (wholeStep) checkBuffers(io);
   calls_.resize(wholeStep ? batches_ * replicas_ : 1);
 
-  uint64_t cycles = 0;
+  counter.startStep();
   for (int batch = 0; batch < batches_; ++batch) {
     for (int64_t replica = 0; replica < replicas_; ++replica) {
       const int64_t index = batch * replicas_ + replica;
@@ -134,9 +123,9 @@ void StepRunner::run(IStepIO& io) {
       claimed_.clear();
       bindInputs(io, index, call);
       bindAnchors(io, batch, replica, call);
-      const uint64_t start = readCycleCounter();
+      counter.startBatch();
       engine_.run(call.feed, call.outputs);
-      cycles += readCycleCounter() - start;
+      counter.endBatch(engine_, batch, replica);
       for (Anchor& anchor : anchors_) deliver(anchor, call.outputs.at(anchor.id), wholeStep, batch, replica);
 
       for (const Port& input : inputs_) io.inComplete(input.id);
@@ -145,7 +134,7 @@ void StepRunner::run(IStepIO& io) {
       }
     }
   }
-  cycles_ = cycles;
+  counter.endStep();
 }
 
 void StepRunner::checkBuffers(IStepIO& io) const {

@@ -4,6 +4,7 @@
 #include "willow/dataflow.hpp"
 #include "willow/engine.hpp"
 #include "willow/istepio.hpp"
+#include "willow/session/popart/cycle_counter.hpp"
 
 namespace willow::popart {
 
@@ -16,9 +17,7 @@ class StepRunner {
   /// The engine's outputs are the anchors. Throws if an input's shape is not fixed.
   StepRunner(Engine engine, const DataFlow& dataFlow, int64_t replicas);
 
-  void run(IStepIO& io);
-  /// How far the processor's counter advanced within the engine, over the latest step that was completed.
-  std::optional<uint64_t> cycles() const { return cycles_; }
+  void run(IStepIO& io, CycleCounter& counter);
 
  private:
   /// An input or an anchor.
@@ -69,7 +68,6 @@ class StepRunner {
   /// Whether the engine adds outputs of its own making to a Call.
   bool engineAllocates_ = false;
   std::vector<Call> calls_;
-  std::optional<uint64_t> cycles_;
   /// The caller's memory that the engine is given for the batch in progress, as address ranges.
   std::vector<std::pair<uintptr_t, uintptr_t>> claimed_;
 };

@@ -1,7 +1,9 @@
 """The `willow` command, and through it the tensor files, with NumPy and ONNX as the other side."""
 
 import io
+import json
 import os
+import re
 import subprocess
 
 import numpy as np
@@ -195,6 +197,38 @@ def test_options_reach_the_engine(willow):
     assert "read from the cache" in willow("run", "model.onnx", *options)
 
 
+class TestTileAccelerator:
+    def test_a_run_prints_the_figures_of_its_report(self, willow, tmp_path):
+        arguments = ("model.onnx", "--device", "ipu2", "-i", "a.npy", "-i", "b.npy", "--report", "report.json")
+        printed = willow("run", *arguments, "--save", "out")
+        assert_array_equal(np.load("out/negated.npy"), B - A)
+        report = json.loads((tmp_path / "report.json").read_text())
+        assert f"Cycles: {report['cycles']}, which is {report['seconds']:.4g} seconds" in printed
+        for phase, cycles in report["phases"].items():
+            assert re.search(f"{phase} +{cycles} ", printed)
+        assert f"with {report['tiles']['peak_bytes']} of 638976 bytes" in printed
+
+        estimated = willow("run", *arguments, "--offline")
+        assert "Output" not in estimated
+        assert "'a': float32[2,3]" in estimated
+        assert json.loads((tmp_path / "report.json").read_text())["layers"] == report["layers"]
+        assert f"Cycles: {report['cycles']}," in estimated
+
+    def test_options_are_exported_offline_and_then_run(self, willow, tmp_path):
+        onnx.save(small_models.convolutions(), "model.onnx")
+        (tmp_path / "mine.json").write_text('{"base": "ipu2", "name": "mine", "tiles": 4}')
+        model = ("model.onnx", "--shape", "x=1x16x8x8", "--device", "mine.json:4", "--pipelining", "--replicas", "2")
+        assert "Cycles" in willow("compile", *model, "--stream-weights", "--offline", "-o", "model.willow")
+        printed = willow("run", "model.willow", "--report", "report.json")
+        assert "on mine (as described): loaded" in printed
+        assert "Pipelined" in printed
+        report = json.loads((tmp_path / "report.json").read_text())
+        assert (report["compiles"], report["replicas"], report["host"]["load_bytes"]) == (0, 2, 0)
+        assert "--replicas was settled" in willow("run", "model.willow", "--replicas", "1", status=2)
+        willow("run", *model, "--sharding", "off", "--report", "report.json")
+        assert json.loads((tmp_path / "report.json").read_text())["chip_cycles"][1] == 0
+
+
 class TestNpy:
     @pytest.fixture
     def assert_round_trip(self, willow, tmp_path):
@@ -258,6 +292,9 @@ class TestNpy:
         ("model.onnx --output absent", "absent"),
         ("model.onnx --device abacus", "abacus"),
         ("model.onnx --save a.npy", "a.npy"),
+        ("model.onnx --report absent/report.json", "absent/report.json"),
+        ("model.onnx --offline", "tile accelerator"),
+        ("model.onnx --device absent.json", "absent.json"),
     ],
 )
 def test_a_failure_names_its_cause(willow, arguments, message):
@@ -274,6 +311,9 @@ def test_a_failure_names_its_cause(willow, arguments, message):
         ("run model.onnx --speed", "--speed"),
         ("run model.onnx --threads many", "many"),
         *((f"run model.onnx --shape {shape}", f"'{shape}'") for shape in ("2x3", "a=2x", "a=x3", "a=-1x3", "a=2*3")),
+        ("run model.onnx --sharding sideways", "'sideways'"),
+        ("run model.onnx --offline --save out", "no outputs"),
+        ("run model.onnx --report model.onnx", "replace the model"),
         ("compile model.onnx", "-o FILE"),
         ("compile model.onnx model.willow", "-o before"),
         ("cache", "list or clear"),

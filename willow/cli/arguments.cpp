@@ -24,10 +24,12 @@ constexpr Manual kRunManual{R"(Usage: willow run MODEL [OPTIONS]
 
 Compiles an ONNX model or loads an exported executable, runs it once, and prints a summary of
 each output. An input that is not given gets random values: from 0 to 1, or 0 or 1 for integers.
+On a tile accelerator it also prints the cycles, and the memory of the fullest tile.
 )",
                             R"(  willow run model.onnx --shape input=1x3x224x224
   willow run model.onnx --input tokens=tokens.npy --input mask=mask.npy --save results
   willow run model.willow --input picture.npy
+  willow run model.onnx --device ipu2:2 --pipelining --offline --report report.json
 )",
                             "give one model, and --input before each input file"};
 
@@ -38,6 +40,7 @@ an exported file, it exports that again, compiled for this release and this proc
 )",
                                 R"(  willow compile model.onnx -o model.willow --shape input=1x3x224x224
   willow compile model.onnx -o model.willow --instruction-set avx2
+  willow compile model.onnx -o model.willow --device ipu2
 )",
                                 "give one model, and -o before the file to write"};
 
@@ -73,6 +76,13 @@ std::pair<std::string, Shape> parseShape(const std::string& argument) {
   return {argument.substr(0, split), shape};
 }
 
+Sharding parseSharding(const std::string& argument) {
+  if (argument == "auto") return Sharding::Auto;
+  if (argument == "manual") return Sharding::Manual;
+  if (argument == "off") return Sharding::Off;
+  throw UsageError(fmt::format("--sharding takes auto, manual or off, but got '{}'", argument));
+}
+
 /// A path is read as a string, because reading it from a stream would stop at a space.
 po::typed_value<std::string>* pathValue(std::filesystem::path& path) {
   return po::value<std::string>()->notifier([&path](const std::string& text) { path = text; });
@@ -105,7 +115,21 @@ std::optional<po::variables_map> parse(const Arguments& arguments, const Manual&
   }
 }
 
-void addCompileOptions(po::options_description& description, CompileOptions& options, const char* outputOption) {
+po::options_description tileOptions(TileOptions& options) {
+  const auto setSharding = [&options](const std::string& text) { options.sharding = parseSharding(text); };
+  po::options_description description("For a tile accelerator", kHelpColumns);
+  auto add = description.add_options();
+  add("sharding", po::value<std::string>()->value_name("MODE")->notifier(setSharding),
+      "how nodes are given to chips: auto (the default), manual or off");
+  add("pipelining", po::bool_switch(&options.pipelining), "each chip starts on the next batch as soon as it is free");
+  add("replicas", po::value(&options.replicas)->value_name("N"), "copies of the model, which share the chips");
+  add("stream-weights", po::bool_switch(&options.streamWeights), "keep the weights on the host until each use");
+  add("offline", po::bool_switch(&options.offline), "estimate cycles and memory, and run nothing");
+  return description;
+}
+
+void addCompileOptions(po::options_description& description, ModelArguments& model, const char* outputOption) {
+  CompileOptions& options = model.options;
   const auto setShapes = [&options](const Arguments& shapes) {
     for (const std::string& argument : shapes) {
       auto [name, shape] = parseShape(argument);
@@ -118,7 +142,9 @@ void addCompileOptions(po::options_description& description, CompileOptions& opt
   add("fix-shapes", po::bool_switch(&options.fixShapes), "allow only the shapes that --shape gives");
   add(outputOption, po::value(&options.outputs)->value_name("NAME"),
       "any tensor of the model, to return in place of its outputs. May be repeated");
-  add("device", po::value(&options.device)->value_name("NAME"), "cpu (the default) or reference");
+  add("device", po::value(&options.device)->value_name("NAME"),
+      "cpu (the default), reference, or a simulated tile accelerator: ipu1, ipu2, bow, ipu21, the same with a count "
+      "of chips (ipu2:4), or FILE.json");
   add("threads", po::value(&options.threads)->value_name("N"), "default: as many as the process has cores");
   add("precision", po::value(&options.precision)->value_name("NAME"), "full (the default) or half");
   add("instruction-set", po::value(&options.instructionSet)->value_name("NAME"),
@@ -127,6 +153,8 @@ void addCompileOptions(po::options_description& description, CompileOptions& opt
       "a rewrite to leave out. May be repeated");
   add("cache-dir", pathValue(options.cacheDir)->value_name("DIR"),
       "the engine cache (default: WILLOW_CACHE_DIR, or none)");
+  add("report", pathValue(model.reportFile)->value_name("FILE"), "write the engine's report, as JSON");
+  description.add(tileOptions(options.tile));
 }
 
 /// Parses a command line whose operand is a model. Returns false if it printed the help.
@@ -136,10 +164,15 @@ bool parseWithModel(const Arguments& arguments, const Manual& manual, po::option
   if (!given) return false;
   if (model.path.empty()) throw UsageError("no model is given");
   model.exported = Engine::isExecutable(model.path);
-  for (const char* kept : {"fix-shapes", "output", "device", "precision", "disable-pass"}) {
+  for (const char* kept : {"fix-shapes", "output", "device", "precision", "disable-pass", "sharding", "pipelining",
+                           "replicas", "stream-weights"}) {
     if (model.exported && given->contains(kept) && !given->at(kept).defaulted()) {
       throw UsageError(fmt::format("--{} was settled when {} was exported", kept, model.path.string()));
     }
+  }
+  std::error_code absent;
+  if (std::filesystem::equivalent(model.path, model.reportFile, absent)) {
+    throw UsageError("--report would replace the model");
   }
   return true;
 }
@@ -155,15 +188,18 @@ std::optional<RunArguments> parseRunArguments(const Arguments& arguments) {
       "next one. May be repeated");
   add("seed", po::value(&run.seed)->value_name("N"), "for the random inputs (default: 0)");
   add("save", pathValue(run.saveFolder)->value_name("DIR"), "write each output to a .npy file in DIR");
-  addCompileOptions(shown, run.model.options, "output,o");
-  return parseWithModel(arguments, kRunManual, shown, run.model) ? std::optional(run) : std::nullopt;
+  addCompileOptions(shown, run.model, "output,o");
+  if (!parseWithModel(arguments, kRunManual, shown, run.model)) return std::nullopt;
+  if (run.model.options.tile.offline && !run.saveFolder.empty())
+    throw UsageError("--offline gives no outputs to --save");
+  return run;
 }
 
 std::optional<CompileArguments> parseCompileArguments(const Arguments& arguments) {
   CompileArguments compile;
   po::options_description shown("Options", kHelpColumns);
   shown.add_options()("save,o", pathValue(compile.destination)->value_name("FILE"), "the executable to write");
-  addCompileOptions(shown, compile.model.options, "output");
+  addCompileOptions(shown, compile.model, "output");
   if (!parseWithModel(arguments, kCompileManual, shown, compile.model)) return std::nullopt;
   if (compile.destination.empty()) throw UsageError("no file to write is given: use -o FILE");
   return compile;

@@ -15,6 +15,8 @@ struct ModelArguments {
   /// Whether the file is an exported executable, rather than an ONNX model.
   bool exported = false;
   CompileOptions options;
+  /// Where to write the engine's report. Empty means nowhere.
+  std::filesystem::path reportFile;
 };
 
 struct RunArguments {

@@ -23,7 +23,9 @@ void compileCommand(const Arguments& arguments) {
 
   const Report report = Report::of(engine);
   fmt::print("{} on {}: {} in {:.1f} ms\n", model.path.string(), report.device, report.origin(), openTime);
+  fmt::print("{}", report.tileFigures);
   fmt::print("Saved as {}, {}\n", destination.string(), describeBytes(std::filesystem::file_size(destination)));
+  saveReport(engine, model.reportFile);
 }
 
 }  // namespace willow::cli

@@ -21,7 +21,12 @@ struct Report {
   bool cacheHit = false;
   size_t steps = 0;
   int64_t arenaBytes = 0;
+  /// Lines on a tile accelerator's cycles and memory. Empty for other devices.
+  std::string tileFigures;
 };
+
+/// Writes `Engine::report` to a file, and says so. An empty path means that none is wanted.
+void saveReport(const Engine& engine, const std::filesystem::path& path);
 
 /// As in "12.3 MB".
 std::string describeBytes(uint64_t bytes);

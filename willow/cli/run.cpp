@@ -67,6 +67,23 @@ void save(const NamedTensors& outputs, const fs::path& folder) {
   }
 }
 
+/// Prints what a run on the feed would take, from its shapes alone.
+void estimate(const Engine& engine, const ModelArguments& model, const NamedTensors& feed, const Stopwatch& compiling) {
+  std::map<std::string, Shape> shapes;
+  for (const auto& [name, tensor] : feed) shapes[name] = tensor.shape();
+  engine.warmUp(shapes);
+  const double compileTime = compiling.milliseconds();
+  const Report report = Report::of(engine);
+  if (report.tileFigures.empty()) {
+    throw Error(fmt::format("--offline estimates for a tile accelerator, but on {} no part of {} runs on one",
+                            report.device, model.path.string()));
+  }
+  fmt::print("{} on {}, offline: {} in {:.1f} ms\n", model.path.string(), report.device, report.origin(), compileTime);
+  for (const auto& [name, tensor] : feed) fmt::print("Input '{}': {}\n", name, tensor.describe());
+  fmt::print("{}", report.tileFigures);
+  saveReport(engine, model.reportFile);
+}
+
 }  // namespace
 
 void runCommand(const Arguments& arguments) {
@@ -79,6 +96,7 @@ void runCommand(const Arguments& arguments) {
   const Engine engine = openForFiles(options->model, files);
   const double compileTime = compiling.milliseconds();
   const NamedTensors feed = makeFeed(engine, files, options->model.options.shapes, options->seed);
+  if (options->model.options.tile.offline) return estimate(engine, options->model, feed, compiling);
   const Stopwatch running;
   const NamedTensors outputs = engine.run(feed);
   const double runTime = running.milliseconds();
@@ -94,7 +112,9 @@ void runCommand(const Arguments& arguments) {
   for (const auto& [name, tensor] : outputs) {
     fmt::print("Output '{}': {}\n{}", name, tensor.describe(), summarize(tensor, "  "));
   }
+  fmt::print("{}", report.tileFigures);
   if (!options->saveFolder.empty()) save(outputs, options->saveFolder);
+  saveReport(engine, options->model.reportFile);
 }
 
 }  // namespace willow::cli

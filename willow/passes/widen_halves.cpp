@@ -21,6 +21,8 @@ void widenHalves(Graph& graph, bool (*keeps)(const Node&)) {
   std::unordered_map<const Value*, Value*> wide;
   std::vector<Node*> nodes;
   for (Node& node : graph.nodes()) {
+    // A subgraph takes its operands as they are, and is widened on its own.
+    if (!subgraphsOf(node).empty()) continue;
     if (std::ranges::any_of(node.inputs(), isHalf) && !(keeps && keeps(node))) nodes.push_back(&node);
   }
   for (Node* node : nodes) {

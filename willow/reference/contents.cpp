@@ -1,7 +1,8 @@
 #include "willow/reference/contents.hpp"
 
-#include <unordered_set>
+#include <algorithm>
 
+#include "willow/ir/ops.hpp"
 #include "willow/reference/evaluate.hpp"
 #include "willow/reference/symbolic.hpp"
 #include "willow/support/fail.hpp"
@@ -11,6 +12,9 @@ namespace {
 
 using Values = std::vector<const ir::Value*>;
 using Known = std::unordered_map<const ir::Value*, std::optional<ir::Dims>>;
+
+/// No deadline stops a compile, so a loop that decides a shape gets this many nodes, which take under a second.
+constexpr int64_t kMaxEvaluatedNodes = 1 << 18;
 
 /// `root` and all that `sourcesOf` leads to, each after its sources. A loop, since chains can be deeper than the stack.
 Values sourcesFirst(const ir::Value& root, const std::function<Values(const ir::Value&)>& sourcesOf) {
@@ -82,15 +86,20 @@ Values GuardedContents::sourcesOf(const ir::Value& value) const {
   return outer == captured_.end() ? operandsOf(value) : Values{outer->second};
 }
 
-Values GuardedContents::inputsBehind(const ir::Value& value) const {
-  Values values = sourcesFirst(value, [&](const ir::Value& next) { return sourcesOf(next); });
-  std::erase_if(values, [&](const ir::Value* next) { return next->producer() || captured_.contains(next); });
-  return values;
+Values GuardedContents::allBehind(const ir::Value& value) const {
+  return sourcesFirst(value, [&](const ir::Value& next) { return sourcesOf(next); });
 }
 
-const ir::Value* GuardedContents::largeInputBehind(const ir::Value& value) const {
-  for (const ir::Value* input : inputsBehind(value)) {
-    if (elementCount(ir::examples(input->shape())) > kMaxContents) return input;
+bool GuardedContents::followsFromSizes(const ir::Value& value) const {
+  return std::ranges::none_of(allBehind(value), [&](const ir::Value* next) {
+    return isUncapturedInput(*next) || next->producer(ir::op::Loop);
+  });
+}
+
+const ir::Value* GuardedContents::obstacleBehind(const ir::Value& value) const {
+  for (const ir::Value* next : allBehind(value)) {
+    if (!isUncapturedInput(*next)) continue;
+    if (carried_.contains(next) || elementCount(ir::examples(next->shape())) > kMaxContents) return next;
   }
   return nullptr;
 }
@@ -117,8 +126,9 @@ Tensor GuardedContents::tensorOf(const ir::Value& value) {
 /// Gives the value, and all behind it, an entry in `known_`.
 void GuardedContents::follow(const ir::Value& value) {
   if (known_.contains(&value)) return;
-  if (const ir::Value* input = largeInputBehind(value)) {
-    fail("'{}' is needed to compile the node, but depends on the data in input '{}'", value.name, input->name);
+  if (const ir::Value* input = obstacleBehind(value)) {
+    fail("'{}' is needed to compile the node, but depends on {} '{}'", value.name,
+         carried_.contains(input) ? "the turn of a loop, through" : "the data in input", input->name);
   }
   const auto unknownSources = [&](const ir::Value& next) {
     return known_.contains(&next) ? Values() : sourcesOf(next);
@@ -179,7 +189,11 @@ Tensor GuardedContents::specializeStep(const ir::Value& value, std::span<const T
   std::vector<int64_t> examples;
   for (const ir::Symbol& symbol : symbols_.all()) examples.push_back(symbol.example);
   const std::vector<ir::Value*> results = node->outputs();
-  return evaluate(*node, sources, examples).at(std::ranges::find(results, &value) - results.begin());
+  const auto bound = [&, evaluated = int64_t{0}]() mutable {
+    if (++evaluated > kMaxEvaluatedNodes)
+      fail("'{}' is needed to compile the node, but its loop runs too long", value.name);
+  };
+  return evaluate(*node, sources, examples, bound).at(std::ranges::find(results, &value) - results.begin());
 }
 
 }  // namespace willow::reference

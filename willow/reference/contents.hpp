@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "willow/ir/graph.hpp"
@@ -41,11 +42,13 @@ class GuardedContents {
 
   /// Says that the input of a subgraph stands for a value of the graph around it.
   void capture(const ir::Value& inner, const ir::Value& outer) { captured_[&inner] = &outer; }
+  /// Says that the input of a loop's body differs from turn to turn.
+  void carry(const ir::Value& inner) { carried_.insert(&inner); }
 
-  /// Whether no input's elements bear on the value.
-  bool followsFromSizes(const ir::Value& value) const { return inputsBehind(value).empty(); }
-  /// An input that bears on the value and has more than kMaxContents elements. Those below throw unless it is null.
-  const ir::Value* largeInputBehind(const ir::Value& value) const;
+  /// Whether no input's elements, and no loop, bear on the value.
+  bool followsFromSizes(const ir::Value& value) const;
+  /// Whether no carried value bears on it, and no input of more than kMaxContents elements. Else those below throw.
+  bool canFollow(const ir::Value& value) const { return obstacleBehind(value) == nullptr; }
 
   /// The elements of a value of integers or bools, in row-major order.
   ir::Dims dimsOf(const ir::Value& value);
@@ -56,7 +59,9 @@ class GuardedContents {
 
  private:
   std::vector<const ir::Value*> sourcesOf(const ir::Value& value) const;
-  std::vector<const ir::Value*> inputsBehind(const ir::Value& value) const;
+  std::vector<const ir::Value*> allBehind(const ir::Value& value) const;
+  bool isUncapturedInput(const ir::Value& value) const { return !value.producer() && !captured_.contains(&value); }
+  const ir::Value* obstacleBehind(const ir::Value& value) const;
   void follow(const ir::Value& value);
   std::optional<ir::Dims> derive(const ir::Value& value);
   ir::Dims symbolsFor(const FedInput& input);
@@ -67,6 +72,7 @@ class GuardedContents {
   ir::Symbols& symbols_;
   ReadInput readInput_;
   std::unordered_map<const ir::Value*, const ir::Value*> captured_;
+  std::unordered_set<const ir::Value*> carried_;
   std::unordered_map<const ir::Value*, std::optional<ir::Dims>> known_;
 };
 

@@ -32,6 +32,21 @@ std::vector<Tensor> outputsOf(const ir::Graph& graph, const std::unordered_map<c
   return outputs;
 }
 
+bool holds(const Tensor& condition) { return read<int64_t>(View::of(condition), 0) != 0; }
+
+std::vector<Tensor> evaluateLoop(const ir::Node& loop, std::span<const Tensor> inputs, std::span<const int64_t> symbols,
+                                 const Checkpoint& checkpoint) {
+  std::vector<Tensor> state(inputs.begin(), inputs.end());
+  const std::span<Tensor> carried = std::span(state).subspan(1, loop.outputCount());
+  // Even after no turn at all, the results have elements of their own.
+  for (Tensor& tensor : carried) tensor = tensor.clone();
+  while (holds(state[0])) {
+    if (checkpoint) checkpoint();
+    std::ranges::move(evaluate(*loop[ir::key::body], std::span(state).subspan(1), symbols, checkpoint), state.begin());
+  }
+  return {carried.begin(), carried.end()};
+}
+
 }  // namespace
 
 Evaluator evaluatorFor(const ir::Op& op) {
@@ -49,19 +64,10 @@ std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> input
   if (checkpoint) checkpoint();
   if (node.is(ir::op::Constant)) return {node[ir::key::recipe]->evaluate()};
   if (node.is(ir::op::If)) {
-    const bool condition = read<int64_t>(View::of(inputs[0]), 0) != 0;
-    return evaluate(*node[condition ? ir::key::thenBranch : ir::key::elseBranch], inputs.subspan(1), symbols,
+    return evaluate(*node[holds(inputs[0]) ? ir::key::thenBranch : ir::key::elseBranch], inputs.subspan(1), symbols,
                     checkpoint);
   }
-  if (node.is(ir::op::Loop)) {
-    std::vector<Tensor> state(inputs.begin(), inputs.end());
-    while (read<int64_t>(View::of(state[0]), 0) != 0) {
-      if (checkpoint) checkpoint();
-      std::ranges::move(evaluate(*node[ir::key::body], std::span(state).subspan(1), symbols, checkpoint),
-                        state.begin());
-    }
-    return {state.begin() + 1, state.begin() + 1 + static_cast<int64_t>(node.outputCount())};
-  }
+  if (node.is(ir::op::Loop)) return evaluateLoop(node, inputs, symbols, checkpoint);
   return withPlace([&] { return placeOf(node); },
                    [&]() -> std::vector<Tensor> {
                      const Evaluator evaluator = evaluatorFor(node.op());

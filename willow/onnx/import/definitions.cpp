@@ -50,7 +50,7 @@ class SupportSurvey {
   }
 
   bool isSupported(const SourceNode& node, const Definition& definition, const Environment& environment) {
-    if (definition.lowering || isIf(node)) return true;
+    if (definition.lowering || isIf(node) || isLoop(node)) return true;
     if (!definition.schema || !definition.schema->hasBody()) return false;
     // No types are known yet. Which ops a body is made of hardly depends on them.
     std::vector<ir::Type> types;

@@ -31,8 +31,9 @@ struct Definition {
   int64_t opset = 0;
 };
 
-/// The one op that needs more than a lowering.
+// The ops that need more than a lowering.
 inline bool isIf(const SourceNode& node) { return node.op == "If" && node.domain.empty(); }
+inline bool isLoop(const SourceNode& node) { return (node.op == "Loop" || node.op == "Scan") && node.domain.empty(); }
 
 class Definitions {
  public:

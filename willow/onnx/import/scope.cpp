@@ -125,15 +125,16 @@ Values Scope::apply(const SourceNode& node, const ir::Origin& origin) {
   // ONNX's bodies are not all valid for every type that their op takes, though their meaning is plain.
   if (!inOnnxBody_) schema.checkTypes(inputs);
   if (isIf(node)) return importIf(node, inputs[0], origin);
-  if (definition.lowering)
-    return lower(*definition.lowering, {node, schema.defaults(), definition.opset, inputs}, origin);
+  const CheckedNode checked{node, schema.defaults(), definition.opset, inputs};
+  if (isLoop(node)) return lower([&](NodeReader& reader) { return importLoop(node, reader, origin); }, checked, origin);
+  if (definition.lowering) return lower(*definition.lowering, checked, origin);
   if (!schema.hasBody()) unsupported("the op");
   std::vector<ir::Type> types;
   for (const Value* input : inputs) types.push_back(input ? input->type() : ir::Type());
   return call(schema.body(given, types), node, inputs, origin, true);
 }
 
-Values Scope::lower(const Lowering& lowering, CheckedNode node, const ir::Origin& origin) {
+Values Scope::lower(const std::function<Values(NodeReader&)>& lowering, CheckedNode node, const ir::Origin& origin) {
   const bool hasOpenSizes = std::ranges::any_of(node.inputs, dependsOnSymbols);
   NodeReader reader(ir::Editor(target_, origin), std::move(node), state_.contents, state_.files);
   try {

@@ -1,6 +1,7 @@
-// Importing the nodes of one source graph: the main one, a branch of an If, or a function's body.
+// Importing the nodes of one source graph: the main one, a branch of an If, or the body of a loop or a function.
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 
 #include "willow/onnx/import/definitions.hpp"
@@ -12,8 +13,8 @@ struct ImportState {
   const ExternalFiles& files;
   Definitions definitions;
   reference::GuardedContents contents;
-  /// Every branch that was begun, since `contents` knows values by their address.
-  std::vector<ir::GraphPtr> branches;
+  /// Every subgraph that was begun, since `contents` knows values by their address.
+  std::vector<ir::GraphPtr> subgraphs;
   int64_t nodeCount = 0;
 };
 
@@ -33,23 +34,34 @@ class Scope {
   void import(const SourceNode& unresolved);
 
  private:
+  friend class LoopImporter;
   using Bindings = std::vector<std::pair<std::string_view, Value*>>;
 
   Scope nested(ir::Graph& target, const SourceGraph& source, Environment environment) const;
   Values importAll();
   ir::Origin originOf(const SourceNode& node) const;
   Values apply(const SourceNode& node, const ir::Origin& origin);
-  Values lower(const Lowering& lowering, CheckedNode node, const ir::Origin& origin);
+  Values lower(const std::function<Values(NodeReader&)>& lowering, CheckedNode node, const ir::Origin& origin);
   Values call(const SourceFunction& function, const SourceNode& node, const Values& inputs, const ir::Origin& origin,
               bool isOnnxBody);
 
   // In control_flow.cpp.
   Bindings capturedBy(const SourceNode& node);
+  ir::GraphPtr newSubgraph();
+  /// Appends the captured values that a subgraph takes as inputs.
+  static void addOperands(Values& operands, const Bindings& captures);
+  /// Gives a subgraph those inputs, and returns what the captured names stand for within it.
+  Bindings passInto(ir::Graph& graph, Bindings captures);
+  Values importSubgraph(ir::Graph& target, const SourceGraph& source, const Values& arguments, const Bindings& captures,
+                        const ir::Origin& origin);
   Values importIf(const SourceNode& node, Value* condition, const ir::Origin& origin);
   Values inlineBranch(const SourceNode& node, Value* condition, const ir::Origin& origin);
   Values keepBranches(const SourceNode& node, Value* condition, const ir::Origin& origin);
   Values importBranch(ir::Graph& target, const SourceNode& node, bool isThen, const Bindings& captures,
                       const ir::Origin& origin);
+
+  // In loops.cpp.
+  Values importLoop(const SourceNode& node, NodeReader& reader, const ir::Origin& origin);
 
   ImportState& state_;
   std::vector<ir::RecipePtr>* variables_ = nullptr;

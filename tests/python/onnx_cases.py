@@ -8,7 +8,8 @@ from onnx import helper, numpy_helper
 
 import willowrt as willow
 
-each_device = pytest.mark.parametrize("device", ["reference", "cpu"])
+TILE_DEVICES = ["ipu2", pytest.param('{"base": "ipu2", "tiles": 4}', id="4-tiles")]
+each_device = pytest.mark.parametrize("device", ["reference", "cpu", *TILE_DEVICES])
 
 #: How many roundings of the element type two results may differ by, relative to the largest expected value. Float32
 #: leaves room for long sums and approximated functions. The 16-bit types are computed in float32 and rounded.
@@ -25,6 +26,14 @@ def assert_agrees(got, expected):
     got, expected = got.astype(np.float64), expected.astype(np.float64)
     largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
     np.testing.assert_allclose(got, expected, rtol=0, atol=ROUNDINGS[name] * EPSILON[name] * largest)
+
+
+def has_tiles(device):
+    return "ipu" in device
+
+
+def stays_on_tiles(engine):
+    return all(partition["target"].startswith("tile/") for partition in engine.report()["partitions"])
 
 
 def floats(*shape, dtype=np.float32):

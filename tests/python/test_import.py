@@ -4,7 +4,17 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnx_cases import assert_agrees, assert_matches_onnxruntime, declare, each_device, floats, longs, model_of, parse
+from onnx_cases import (
+    assert_agrees,
+    assert_matches_onnxruntime,
+    declare,
+    each_device,
+    floats,
+    has_tiles,
+    longs,
+    model_of,
+    parse,
+)
 
 import willowrt as willow
 
@@ -38,7 +48,8 @@ def on_sizes(nodes, result="float"):
 )
 def test_shape_arithmetic_compiles_once(device, nodes):
     engine = assert_matches_onnxruntime(on_sizes(nodes), device, *({"x": floats(*size)} for size in SIZES))
-    assert engine.report()["compiles"] == 1
+    # A tile program is for fixed shapes.
+    assert engine.report()["compiles"] == (len(set(SIZES)) if has_tiles(device) else 1)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +116,8 @@ def test_nested_ifs_on_data(device):
                        else_branch = ee () => (float[] r) {{ r = Identity(x) }}>
             b = Sub(a, total) }}> }}""")
     feeds = [{"x": np.full((rows, 80), value, np.float32)} for rows, value in [(2, 1), (2, -1), (3, -1)]]
-    assert assert_matches_onnxruntime(model, device, *feeds).report()["compiles"] == 1
+    engine = assert_matches_onnxruntime(model, device, *feeds)
+    assert engine.report()["compiles"] == (2 if has_tiles(device) else 1)
 
 
 def test_a_small_input_may_choose_between_shapes(device):

@@ -233,4 +233,4 @@ def test_attention_zeroes_the_probabilities_that_are_nan(device):
         expected = np.nan_to_num(powers / powers.sum(-1, keepdims=True)) @ feed["v"]
     assert not expected[0, [0, 5, 6, 25]].any()
     assert_agrees(engine.run(feed)["y"], expected.astype(np.float32))
-    assert device == "reference" or [step["kernel"] for step in engine.report()["steps"]] == ["Attention"]
+    assert device != "cpu" or [step["kernel"] for step in engine.report()["steps"]] == ["Attention"]

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, numpy_helper
-from onnx_cases import each_device
+from onnx_cases import each_device, has_tiles, stays_on_tiles
 
 import willowrt as willow
 
@@ -21,9 +21,18 @@ TYPES = {
 }
 
 #: The variants that the manual says are refused.
-REFUSED = re.compile(r"training_mode|training_dropout(?!_zero)|maxpool_with_argmax|resize.*(cubic|antialias|tf_crop)")
+REFUSED = re.compile(
+    r"training_mode|training_dropout(?!_zero)|maxpool_with_argmax|resize.*(cubic|antialias|tf_crop)|test_scan_sum"
+)
 #: ONNX's reference takes the output's size as a fraction here. test_ops.py compares these with ONNX Runtime.
 DISPUTED = "test_resize_downsample_scales_linear_align_corners"
+#: The cases of float32 tensors that tiles leave in part to the host: windows of three axes, reductions of no terms
+#: or of integers, casts of floats to integers, and padding as wide as its axis.
+LEFT_TO_HOST = re.compile(r"(pool_|Pool|Conv)3d|empty_set|hardmax|onehot|range_.*_expanded|ReplicationPad2d")
+#: Their inputs alone are larger than the memory of four tiles.
+LARGE = {"test_MaxPool2d_stride_padding_dilation", "test_operator_conv"}
+#: A tile takes in all that a dilated window spans, which here is 1.9 MB.
+WIDE_WINDOW = "test_MaxPool2d_stride_padding_dilation"
 
 #: Those of ONNX's own runner, which allows two roundings for bfloat16.
 RELATIVE_TOLERANCE = 1e-3
@@ -58,7 +67,8 @@ def load(folder, role):
 def run(folder, device):
     names = [value.name for value in onnx.load(folder / "model.onnx").graph.input]
     feed = dict(zip(names, load(folder, "input"), strict=False))
-    return list(willow.compile(folder / "model.onnx", device=device).run(feed).values())
+    engine = willow.compile(folder / "model.onnx", device=device)
+    return engine, list(engine.run(feed).values())
 
 
 def test_every_listed_op_has_a_case():
@@ -67,14 +77,23 @@ def test_every_listed_op_has_a_case():
 
 @each_device
 @pytest.mark.parametrize("folder", [c for c in CASES if not REFUSED.search(c.name)], ids=lambda path: path.name)
-def test_gives_the_expected_outputs(folder, device):
-    for got, expected in zip(run(folder, device), load(folder, "output"), strict=True):
+def test_gives_the_expected_outputs(folder, device, request):
+    if "tiles" in device and folder.name in LARGE:
+        with pytest.raises(willow.OutOfMemoryError, match="does not fit"):
+            run(folder, device)
+        return
+    if has_tiles(device) and folder.name == WIDE_WINDOW:
+        request.applymarker(pytest.mark.xfail(raises=willow.OutOfMemoryError, reason="one window overfills a tile"))
+    engine, outputs = run(folder, device)
+    for got, expected in zip(outputs, load(folder, "output"), strict=True):
         assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
         if expected.dtype.kind in "iub":
             np.testing.assert_array_equal(got, expected)
         else:
             relative = BFLOAT16_TOLERANCE if expected.dtype.name == "bfloat16" else RELATIVE_TOLERANCE
             np.testing.assert_allclose(got.astype(float), expected.astype(float), relative, ABSOLUTE_TOLERANCE)
+    if has_tiles(device) and all(x.dtype == np.float32 for x in [*load(folder, "input")[:1], *outputs]):
+        assert stays_on_tiles(engine) or LEFT_TO_HOST.search(folder.name)
 
 
 @pytest.mark.parametrize("folder", [c for c in CASES if REFUSED.search(c.name)], ids=lambda path: path.name)

@@ -141,6 +141,7 @@ class TestFormat:
         assert options == {
             **{"constant_weights": False, "device": "cpu", "disabled_passes": [], "fix_shapes": False},
             **{"outputs": [], "precision": "full", "shapes": {"x": [3, 400]}},
+            **{"pipelining": False, "replicas": 1, "sharding": "auto", "stream_weights": False},
         }
         by_kind = {kind: (name, content) for kind, name, content in sections}
         assert sorted(by_kind) == ["compiled", "external", "model", "weight"]

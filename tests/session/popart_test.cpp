@@ -276,8 +276,7 @@ BOOST_AUTO_TEST_CASE(each_log_function_writes_at_its_level) {
   check(logging::err, Err, "error");
 }
 
-BOOST_FIXTURE_TEST_CASE(too_large_a_model_for_the_host_is_a_memory_allocation_err, Fixture) {
-  device = createTestDevice(TestDeviceType::Cpu);
+BOOST_FIXTURE_TEST_CASE(far_too_large_a_model_is_a_memory_allocation_err, Fixture) {
   const TensorId x = builder->addInputTensor("FLOAT", {1});
   const Shape petabyte = {1 << 24, 1 << 24};
   const TensorId huge = onnx.expand({x, onnx.constant({petabyte.data(), {"INT64", {2}}})});

@@ -70,6 +70,7 @@ CompileOptions resolve(CompileOptions options) {
   if (!options.cacheDir.empty()) options.cacheDir = std::filesystem::absolute(options.cacheDir);
   if (options.instructionSet.empty()) options.instructionSet = environment("WILLOW_INSTRUCTION_SET");
   if (options.instructionSet.empty()) options.instructionSet = instructionSets().back();
+  if (options.tile.replicas < 1) fail("the number of replicas must be positive, not {}", options.tile.replicas);
   if (options.cacheLimit < 0 || options.memoryLimit < 0) fail("a limit in bytes cannot be negative");
   if (options.cacheLimit == 0) options.cacheLimit = cacheLimitFromEnvironment();
   std::ranges::sort(options.disabledPasses);
@@ -80,6 +81,7 @@ CompileOptions resolve(CompileOptions options) {
     if (options.device.find(".json") != std::string::npos) options.device = description;
   } else {
     requireOneOf("device", options.device, {"cpu", "reference", "ipu1", "ipu2", "bow", "ipu21", "FILE.json"});
+    if (options.tile.offline) fail("only a tile accelerator can be offline, and '{}' is none", options.device);
   }
   requireOneOf("precision", options.precision, {"full", "half"});
   requireOneOf("instruction set", options.instructionSet, instructionSets());

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <map>
 
 #include "willow/device_sim/tile_memory.hpp"
 #include "willow/plan/memory_plan.hpp"
@@ -136,18 +137,34 @@ TileUse planTile(const Draft& draft, const TileJobs& tile, std::vector<int64_t>&
   return use;
 }
 
-[[noreturn]] void failToFit(const Draft& draft, const TileJobs& tile, int number, const TileUse& use) {
-  std::vector<int> buffers = tile.weights;
-  buffers.insert(buffers.end(), tile.buffers.begin(), tile.buffers.end());
-  std::ranges::stable_sort(buffers, std::greater(), [&](int buffer) { return draft.buffers[buffer].bytes; });
-  std::vector<std::string> largest;
-  for (const int buffer : std::span(buffers).first(std::min(buffers.size(), kLargestShown))) {
-    const auto& [tileNumber, bytes, kind, layer] = draft.buffers[buffer];
-    const char* what = kind == BufferKind::Weights    ? "weights"
-                       : kind == BufferKind::Exchange ? "exchange buffer"
-                                                      : "activations";
-    largest.push_back(fmt::format("{} of '{}' ({} bytes)", what, draft.program.layers[layer], bytes));
+/// A tensor is a layer's buffers of one kind. It counts with the most of them that are on the tile at once.
+std::vector<std::string> largestTensors(const Draft& draft, const TileJobs& tile) {
+  using Owner = std::pair<int, BufferKind>;
+  std::map<Owner, int64_t> bytes;
+  for (const int buffer : tile.weights)
+    bytes[{draft.buffers[buffer].layer, BufferKind::Weights}] += draft.buffers[buffer].bytes;
+  std::map<Owner, std::pair<std::vector<plan::Lifetime>, std::vector<int64_t>>> temporaries;
+  const std::vector<plan::Lifetime> lifetimes = lifetimesOf(tile.jobs, tile.buffers.size());
+  for (size_t i = 0; i < tile.buffers.size(); ++i) {
+    auto& [spans, sizes] = temporaries[{draft.buffers[tile.buffers[i]].layer, draft.buffers[tile.buffers[i]].kind}];
+    spans.push_back(lifetimes[i]);
+    sizes.push_back(tile.bytes[i]);
   }
+  for (const auto& [owner, parts] : temporaries) bytes[owner] = peakBytes(parts.first, parts.second);
+
+  std::vector<std::pair<Owner, int64_t>> ranked(bytes.begin(), bytes.end());
+  std::ranges::stable_sort(ranked, std::greater(), &std::pair<Owner, int64_t>::second);
+  std::vector<std::string> largest;
+  for (const auto& [owner, size] : std::span(ranked).first(std::min(ranked.size(), kLargestShown))) {
+    const char* what = owner.second == BufferKind::Weights    ? "weights"
+                       : owner.second == BufferKind::Exchange ? "exchange buffers"
+                                                              : "activations";
+    largest.push_back(fmt::format("{} of '{}' ({} bytes)", what, draft.program.layers[owner.first], size));
+  }
+  return largest;
+}
+
+[[noreturn]] void failToFit(const Draft& draft, const TileJobs& tile, int number, const TileUse& use) {
   const sim::MachineT& machine = draft.machine();
   const char* help = use.weights * 2 > use.total ? "more chips, weights streamed from the host, or half precision"
                                                  : "a smaller batch or input, or more tiles";
@@ -157,7 +174,8 @@ TileUse planTile(const Draft& draft, const TileJobs& tile, std::vector<int64_t>&
       "weights, {} of code, and up to {} of activations and {} of exchange buffers. Its largest tensors are: {}. What "
       "would help: {}",
       machine.name, number % machine.tiles, number / machine.tiles, use.total, use.total - machine.tile_bytes,
-      machine.tile_bytes, use.weights, use.code, use.activations, use.exchange, fmt::join(largest, ", "), help));
+      machine.tile_bytes, use.weights, use.code, use.activations, use.exchange,
+      fmt::join(largestTensors(draft, tile), ", "), help));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "willow/device_sim/simulator.hpp"
+#include "willow/plan/unfused.hpp"
 #include "willow/runtime/interruption.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/targets/tile/graph_steps.hpp"
@@ -23,6 +24,27 @@ constexpr ir::Key<ir::RecipePtr> kProgram{"program"}, kTileUse{"tileUse"};
 
 ir::RecipePtr recipeOf(const void* data, size_t bytes) {
   return ir::Recipe::literal(Tensor::borrow(DataType::UINT8, {static_cast<int64_t>(bytes)}, data).clone());
+}
+
+/// Planning a tensor of many times a chip's size would take the host's memory, only to say what is plain already.
+void refuseHopeless(const ir::Graph& graph, const sim::MachineT& machine) {
+  constexpr int64_t kHopelessChips = 16;
+  for (const ir::Node& node : graph.nodes()) {
+    for (const ir::Graph* subgraph : subgraphsOf(node)) refuseHopeless(*subgraph, machine);
+    if (node.inputs().empty() ||
+        (node.op().kind == ir::OpKind::Movement && !node.is(ir::op::Gather) && !node.is(ir::op::Pad)))
+      continue;
+    for (const ir::Value* value : {node.input(0), node.output()}) {
+      const int64_t share = plan::bytesOf(value->type()).example() / machine.tiles;
+      if (value->recipe() || share <= kHopelessChips * machine.tile_bytes) continue;
+      throw MemoryError(
+          fmt::format("the model does not fit on {}: the fullest tile needs at least {} bytes, which is {} over its "
+                      "{}. Its largest tensor is "
+                      "the {} of {}. What would help: a smaller batch or input, or more tiles",
+                      machine.name, share, share - machine.tile_bytes, machine.tile_bytes, value->type().describe(),
+                      node.origin.describe()));
+    }
+  }
 }
 
 /// One simulated machine, on which runs take turns.
@@ -84,7 +106,7 @@ class TileTarget final : public runtime::Target {
         options_(options.tile),
         half_(options.precision == "half"),
         threads_(options.threads) {
-    if (options_.replicas < 1 || machine_.chips % options_.replicas != 0) {
+    if (machine_.chips % options_.replicas != 0) {
       fail("{} replicas cannot share {} chip{} equally", options_.replicas, machine_.chips,
            machine_.chips == 1 ? "" : "s");
     }
@@ -102,6 +124,7 @@ class TileTarget final : public runtime::Target {
   bool isUntuned(const runtime::Step& /*step*/) const override { return false; }
 
   runtime::Program lower(ir::Graph graph) const override {
+    refuseHopeless(graph, machine_);
     const ir::Graph prepared = prepare(graph, half_, machine_.tile_bytes / kRowsInTile / int64_t{sizeof(float)});
     const std::vector<ShardedNode> nodes = shard(prepared, machine_, options_.sharding);
     for (const double share : kBudgetShares) {

@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 from random_graphs import RandomGraph
+from small_models import parse
 
 import willowrt as willow
 from bench.model_data import FLOAT32_TOLERANCE
@@ -54,3 +55,8 @@ def check_graph(seed):
 def test_random_graphs_agree_with_the_reference_and_between_thread_counts(first):
     for seed in range(first, first + SEEDS_IN_A_TEST):
         check_graph(seed)
+
+
+def test_an_odd_exponent_too_large_for_a_float_keeps_the_sign():
+    model = parse("power (float[1] x, int64[1] n) => (float[1] y) { y = Pow(x, n) }")
+    assert willow.compile(model).run({"x": np.float32([-1]), "n": np.int64([2**24 + 1])})["y"] == -1

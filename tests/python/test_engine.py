@@ -293,3 +293,15 @@ def test_negative_zero_can_decide_a_shape():
     engine = willow.compile(model)
     for start in (-0.0, 1.0, -0.0):
         np.testing.assert_array_equal(engine.run({"start": np.float32(start)})["y"], np.arange(start, 3))
+
+
+def test_a_weight_that_may_decide_a_shape_cannot_be_set_before_the_first_compile():
+    model = small_models.parse("""
+        repeat (float[2] x, int64[1] n) => (float[m] y) <int64[1] times = {2}> {
+            some = Tile(x, n)
+            y = Tile(some, times)
+        }""")
+    engine = willow.compile(model, constant_weights=False)
+    with pytest.raises(willow.Error, match="'times' may decide a shape"):
+        engine.set_weights({"times": np.int64([3])})
+    assert_array_equal(engine.run({"x": np.float32([1, 2]), "n": np.int64([1])})["y"], [1, 2, 1, 2])

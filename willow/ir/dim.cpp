@@ -244,6 +244,18 @@ Dim ceilDiv(const Dim& a, const Dim& b) {
 Dim minOf(const Dim& a, const Dim& b) { return extreme(Atom::Kind::Min, a, b); }
 Dim maxOf(const Dim& a, const Dim& b) { return extreme(Atom::Kind::Max, a, b); }
 
+int levelOf(const Dim& dim, std::span<const int> levels) {
+  int level = 0;
+  for (const Term& term : dim.terms()) {
+    for (const Atom& atom : term.atoms) {
+      level =
+          std::max(level, atom.kind == Atom::Kind::Symbol ? levels[atom.symbol]
+                                                          : std::max(levelOf(atom.a, levels), levelOf(atom.b, levels)));
+    }
+  }
+  return level;
+}
+
 Dim product(std::span<const Dim> dims) { return std::accumulate(dims.begin(), dims.end(), Dim(1), std::multiplies()); }
 
 Dims toDims(std::span<const int64_t> sizes) { return {sizes.begin(), sizes.end()}; }

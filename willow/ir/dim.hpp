@@ -84,6 +84,9 @@ Dim ceilDiv(const Dim& a, const Dim& b);
 Dim minOf(const Dim& a, const Dim& b);
 Dim maxOf(const Dim& a, const Dim& b);
 
+/// The highest `levels[i]` among the symbols i that the dimension has, or 0.
+int levelOf(const Dim& dim, std::span<const int> levels);
+
 using Dims = std::vector<Dim>;
 
 Dim product(std::span<const Dim> dims);

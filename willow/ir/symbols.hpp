@@ -15,6 +15,8 @@ struct Symbol {
     InputSize,
     /// Element `index` of a graph input, as `symbolValue` reads it.
     InputElement,
+    /// Element `index` of the graph's output `input`, which has no name. It is known only once a run has got that far.
+    Observed,
   };
 
   Source source = Source::InputSize;

@@ -79,6 +79,13 @@ std::optional<std::vector<double>> smallConstant(const Value* value) {
   return elements;
 }
 
+bool holdsSmallIntegers(const Value* value) {
+  if (!isInteger(value->element())) return false;
+  const auto isSmall = [](double number) { return std::abs(number) <= 0x1p24; };
+  const std::optional<std::vector<double>> numbers = smallConstant(value);
+  return bitsOf(value->element()) <= 16 || (numbers && std::ranges::all_of(*numbers, isSmall));
+}
+
 bool approximates(double actual, double ideal, DataType type) {
   return std::abs(actual - ideal) <= constantTolerance(type) * std::abs(ideal);
 }

@@ -30,6 +30,8 @@ std::array<std::pair<ir::Value*, ir::Value*>, 2> bothOrders(const ir::Node& node
 inline bool isConstant(const ir::Value* value) { return value->producer(ir::op::Constant) != nullptr; }
 /// The elements of a constant, unless it is so large that it may be a weight.
 std::optional<std::vector<double>> smallConstant(const ir::Value* value);
+/// Whether it holds integers that a float32 provably holds too.
+bool holdsSmallIntegers(const ir::Value* value);
 /// Whether `actual` is what a model of that element type would hold for the mathematical constant `ideal`.
 bool approximates(double actual, double ideal, DataType type);
 

@@ -15,17 +15,21 @@ using ir::Value;
 /// Even stages are the device's and odd ones the host's. Each node runs in the first that it can.
 class Partitioner {
  public:
-  explicit Partitioner(const ir::Graph& graph) : graph_(graph) {
+  explicit Partitioner(const ir::Graph& graph) : graph_(graph), symbolStages_(graph.symbols().all().size()) {
+    noteObservations();
     for (const Value* input : graph.inputs()) slots_[input] = addSlot(input);
     for (const ir::GraphOutput& output : graph.outputs()) addSlot(output.value);
   }
 
   void add(const Node& node, bool onDevice) {
     int stage = 0;
-    for (const Value* input : node.inputs()) stage = std::max(stage, stageOf(input));
+    for (const Value* input : node.inputs()) stage = std::max({stage, stageOf(input), stageOf(input->shape())});
+    for (const Value* output : node.outputs()) stage = std::max(stage, stageOf(output->shape()));
+    stage = std::max(stage, stageOfAttributes(node));
     if ((stage % 2 == 0) != onDevice) ++stage;
     copy(node, stage);
     for (const Value* output : node.outputs()) homes_[output] = stage;
+    if (std::ranges::any_of(node.outputs(), &Value::isGraphOutput)) noteObservations();
   }
 
   Partitioning finish() && {
@@ -47,6 +51,32 @@ class Partitioner {
   }
 
   int stageOf(const Value* value) const { return homes_.contains(value) ? homes_.at(value) : 0; }
+
+  /// An observed symbol is known from the stage after its value's.
+  void noteObservations() {
+    const std::vector<ir::Symbol>& symbols = graph_.symbols().all();
+    for (size_t i = 0; i < symbolStages_.size(); ++i) {
+      if (symbols[i].source == ir::Symbol::Source::Observed)
+        symbolStages_[i] = stageOf(graph_.outputs().at(symbols[i].input).value) + 1;
+    }
+  }
+
+  int stageOf(const ir::Dims& dims) const {
+    int stage = 0;
+    for (const ir::Dim& dim : dims) stage = std::max(stage, levelOf(dim, symbolStages_));
+    return stage;
+  }
+
+  int stageOfAttributes(const Node& node) const {
+    int stage = 0;
+    for (const ir::Attribute& attribute : node.attributes()) {
+      if (const auto* dims = std::get_if<ir::Dims>(&attribute.value)) stage = std::max(stage, stageOf(*dims));
+    }
+    for (const ir::Graph* subgraph : subgraphsOf(node)) {
+      for (const Node& inner : subgraph->nodes()) stage = std::max(stage, stageOfAttributes(inner));
+    }
+    return stage;
+  }
 
   Stage& stageAt(int number) {
     return stages_.try_emplace(number, Stage{{number % 2 == 0, ir::Graph(graph_.sharedSymbols())}}).first->second;
@@ -83,6 +113,7 @@ class Partitioner {
   }
 
   const ir::Graph& graph_;
+  std::vector<int> symbolStages_;
   Partitioning result_;
   std::map<int, Stage> stages_;
   std::unordered_map<const Value*, int> homes_;

@@ -22,7 +22,8 @@ struct Partitioning {
 };
 
 /// Gives the device the nodes that it supports and the host the rest, in as few parts as their dependencies allow.
-/// A constant is copied to each part that reads it.
+/// A node that needs an observed symbol goes to a later part than the value that is observed. A constant is copied to
+/// each part that reads it.
 Partitioning partition(const ir::Graph& graph, const std::function<bool(const ir::Node&)>& supports);
 
 }  // namespace willow::plan

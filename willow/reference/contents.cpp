@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "willow/ir/ops.hpp"
+#include "willow/ir/random_ops.hpp"
 #include "willow/reference/evaluate.hpp"
 #include "willow/reference/symbolic.hpp"
 #include "willow/support/fail.hpp"
@@ -92,12 +93,14 @@ Values GuardedContents::allBehind(const ir::Value& value) const {
 
 bool GuardedContents::followsFromSizes(const ir::Value& value) const {
   return std::ranges::none_of(allBehind(value), [&](const ir::Value* next) {
-    return isUncapturedInput(*next) || next->producer(ir::op::Loop);
+    return isUncapturedInput(*next) || next->producer(ir::op::Loop) || next->producer(ir::op::FreshSeed);
   });
 }
 
 const ir::Value* GuardedContents::obstacleBehind(const ir::Value& value) const {
-  for (const ir::Value* next : allBehind(value)) {
+  const auto unknownSources = [&](const ir::Value& next) { return knownIntegers(next) ? Values() : sourcesOf(next); };
+  for (const ir::Value* next : sourcesFirst(value, unknownSources)) {
+    if (next->producer(ir::op::FreshSeed)) return next;
     if (!isUncapturedInput(*next)) continue;
     if (carried_.contains(next) || elementCount(ir::examples(next->shape())) > kMaxContents) return next;
   }
@@ -123,12 +126,41 @@ Tensor GuardedContents::tensorOf(const ir::Value& value) {
   return specialize(value);
 }
 
+bool GuardedContents::isInMainGraph(const ir::Value& value) const {
+  return std::ranges::none_of(
+      allBehind(value), [&](const ir::Value* next) { return captured_.contains(next) || carried_.contains(next); });
+}
+
+ir::Dims GuardedContents::observe(const ir::Value& value, std::optional<int64_t> guess) {
+  // What no input's data bears on is known already.
+  if (followsFromSizes(value)) return dimsOf(value);
+  if (!observe_ || !isInMainGraph(value))
+    fail("a size that depends on data is not supported inside a branch or a loop");
+  return *(known_[&value] = observe_(value, guess));
+}
+
 /// Gives the value, and all behind it, an entry in `known_`.
 void GuardedContents::follow(const ir::Value& value) {
   if (known_.contains(&value)) return;
-  if (const ir::Value* input = obstacleBehind(value)) {
-    fail("'{}' is needed to compile the node, but depends on {} '{}'", value.name,
-         carried_.contains(input) ? "the turn of a loop, through" : "the data in input", input->name);
+  // Where a large input bears on it, the first small integers on the way from there are observed.
+  const auto isSmallInteger = [](const ir::Value* next) { return isFollowed(*next) && !isFloat(next->element()); };
+  const auto isBlocked = [&](const ir::Value* next) { return !known_.contains(next) && obstacleBehind(*next); };
+  std::unordered_set<const ir::Value*> seen;
+  for (Values blocked = isBlocked(&value) ? Values{&value} : Values(); !blocked.empty();) {
+    const ir::Value* next = blocked.back();
+    blocked.pop_back();
+    if (!seen.insert(next).second) continue;
+    Values sources = sourcesOf(*next);
+    std::erase_if(sources, std::not_fn(isBlocked));
+    if (!sources.empty() && std::ranges::all_of(sources, isSmallInteger)) {
+      blocked.insert(blocked.end(), sources.begin(), sources.end());
+    } else if (isSmallInteger(next) && observe_ && isInMainGraph(*next)) {
+      observe(*next, std::nullopt);
+    } else if (const ir::Value* input = obstacleBehind(*next); !sources.empty() || !next->producer()) {
+      if (input->producer()) fail("'{}' is needed to compile the node, but is random", value.name);
+      fail("'{}' is needed to compile the node, but depends on {} '{}'", value.name,
+           carried_.contains(input) ? "the turn of a loop, through" : "the data in input", input->name);
+    }
   }
   const auto unknownSources = [&](const ir::Value& next) {
     return known_.contains(&next) ? Values() : sourcesOf(next);

@@ -38,7 +38,11 @@ class GuardedContents {
   /// Gives the example of an input of the main graph, or throws.
   using ReadInput = std::function<FedInput(const ir::Value& input)>;
 
-  GuardedContents(ir::Symbols& symbols, ReadInput readInput) : symbols_(symbols), readInput_(std::move(readInput)) {}
+  /// Makes symbols of the elements of a value of the main graph, with that guess at their examples if there is one.
+  using Observe = std::function<ir::Dims(const ir::Value& value, std::optional<int64_t> guess)>;
+
+  GuardedContents(ir::Symbols& symbols, ReadInput readInput, Observe observe = nullptr)
+      : symbols_(symbols), readInput_(std::move(readInput)), observe_(std::move(observe)) {}
 
   /// Says that the input of a subgraph stands for a value of the graph around it.
   void capture(const ir::Value& inner, const ir::Value& outer) { captured_[&inner] = &outer; }
@@ -47,8 +51,11 @@ class GuardedContents {
 
   /// Whether no input's elements, and no loop, bear on the value.
   bool followsFromSizes(const ir::Value& value) const;
-  /// Whether no carried value bears on it, and no input of more than kMaxContents elements. Else those below throw.
+  /// Whether no carried value bears on it, and no input of more than kMaxContents elements.
   bool canFollow(const ir::Value& value) const { return obstacleBehind(value) == nullptr; }
+
+  /// Observes a value that depends on data. Those below do so too, for the integers that a large input decides.
+  ir::Dims observe(const ir::Value& value, std::optional<int64_t> guess);
 
   /// The elements of a value of integers or bools, in row-major order.
   ir::Dims dimsOf(const ir::Value& value);
@@ -62,6 +69,7 @@ class GuardedContents {
   std::vector<const ir::Value*> allBehind(const ir::Value& value) const;
   bool isUncapturedInput(const ir::Value& value) const { return !value.producer() && !captured_.contains(&value); }
   const ir::Value* obstacleBehind(const ir::Value& value) const;
+  bool isInMainGraph(const ir::Value& value) const;
   void follow(const ir::Value& value);
   std::optional<ir::Dims> derive(const ir::Value& value);
   ir::Dims symbolsFor(const FedInput& input);
@@ -71,6 +79,7 @@ class GuardedContents {
 
   ir::Symbols& symbols_;
   ReadInput readInput_;
+  Observe observe_;
   std::unordered_map<const ir::Value*, const ir::Value*> captured_;
   std::unordered_set<const ir::Value*> carried_;
   std::unordered_map<const ir::Value*, std::optional<ir::Dims>> known_;

@@ -13,7 +13,9 @@ Executable compile(ir::Graph graph, const Targets& targets, std::span<const std:
   Executable executable;
   executable.unfused = plan::UnfusedMemory::of(graph);
   for (const ir::Value* input : graph.inputs()) executable.inputNames.push_back(input->name);
-  for (const ir::GraphOutput& output : graph.outputs()) executable.outputNames.push_back(output.name);
+  for (const ir::GraphOutput& output : graph.outputs()) {
+    output.name.empty() ? void(++executable.observedValues) : executable.outputNames.push_back(output.name);
+  }
 
   if (targets.front()->wantsOptimizedGraph()) passes::optimize(graph, disabledPasses);
   if (logs(LogLevel::Debug)) writeLog(LogLevel::Debug, "after the passes: " + toString(graph));

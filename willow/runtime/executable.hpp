@@ -20,7 +20,8 @@ struct Executable {
   std::vector<ir::Guard> guards;
   std::vector<std::string> inputNames;
   std::vector<std::string> outputNames;
-  /// The inputs, then the outputs, then what passes between partitions.
+  int observedValues = 0;
+  /// The inputs, the observed values, the outputs, and then what passes between partitions.
   std::vector<ir::Type> slots;
   std::vector<Partition> partitions;
 

@@ -48,6 +48,7 @@ class Reader {
     executable.slots = getAll(root_.slots());
     executable.partitions = getAll(root_.partitions());
     executable.tensors = getAll(root_.tensors());
+    executable.observedValues = root_.observed_values();
     executable.pinnedVariables = getAll(root_.pinned_variables());
     return executable;
   }

@@ -33,7 +33,8 @@ class Writer {
     const auto tensors = putAll(executable.tensors);
     const auto pinned = putAll(executable.pinnedVariables);
     out_.Finish(stored::CreateExecutableDirect(out_, &dims_, &weights_, &symbols, &guards, &inputs, &outputs, &slots,
-                                               &partitions, &tensors, &unfused, &steps_, &pinned));
+                                               &partitions, &tensors, &unfused, &steps_, &pinned,
+                                               executable.observedValues));
     return {reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()};
   }
 

@@ -17,12 +17,26 @@ bool overlap(const Tensor& a, const Tensor& b) {
   return std::max(startA, startB) < std::min(startA + a.bytes(), startB + b.bytes());
 }
 
+void checkLimit(int64_t needed, int64_t limit) {
+  if (needed > limit)
+    throw MemoryError(fmt::format("this run needs {} bytes, which is more than the memory limit of {}", needed, limit));
+}
+
 }  // namespace
 
 Variant::Variant(Image image, const Targets& targets) : image_(std::move(image)), executable_(load(image_)) {
   for (const Partition& partition : executable_.partitions) {
     runners_.push_back(targets.at(partition.target)->load(partition.program));
   }
+  for (const ir::Symbol& symbol : executable_.symbols) {
+    const int slot = static_cast<int>(executable_.inputNames.size()) + symbol.input;
+    const auto source = std::ranges::find_if(
+        executable_.partitions, [&](const Partition& one) { return std::ranges::count(one.outputSlots, slot) > 0; });
+    symbolLevels_.push_back(symbol.source == ir::Symbol::Source::Observed
+                                ? static_cast<int>(source - executable_.partitions.begin()) + 1
+                                : 0);
+  }
+  for (const ir::Guard& guard : executable_.guards) guardLevels_.push_back(levelOf(guard.dim, symbolLevels_));
 }
 
 std::optional<RunList<int64_t>> Variant::accept(const NamedTensors& feed) const {
@@ -35,6 +49,10 @@ std::optional<RunList<int64_t>> Variant::accept(const NamedTensors& feed) const 
   }
   RunList<int64_t> values;
   for (const ir::Symbol& symbol : executable_.symbols) {
+    if (symbol.source == ir::Symbol::Source::Observed) {
+      values.push_back(symbol.example);
+      continue;
+    }
     const Tensor& input = *inputs[symbol.input];
     const bool isSize = symbol.source == ir::Symbol::Source::InputSize;
     if (!isSize && symbol.index >= input.size()) return std::nullopt;
@@ -44,27 +62,27 @@ std::optional<RunList<int64_t>> Variant::accept(const NamedTensors& feed) const 
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!hasShape(*inputs[i], executable_.slots[i], symbols)) return std::nullopt;
   }
+  return guardsHold(0, symbols) ? std::optional(values) : std::nullopt;
+}
+
+bool Variant::guardsHold(int level, SymbolValues symbols) const {
   try {
-    const auto holds = [&](const ir::Guard& guard) { return guard.holds(guard.dim.evaluate(symbols)); };
-    return std::ranges::all_of(executable_.guards, holds) ? std::optional(values) : std::nullopt;
+    for (size_t i = 0; i < guardLevels_.size(); ++i) {
+      const ir::Guard& guard = executable_.guards[i];
+      if (guardLevels_[i] == level && !guard.holds(guard.dim.evaluate(symbols))) return false;
+    }
+    return true;
   } catch (const Error&) {
     // A guard overflowed, so these values are far from any that it lets through.
-    return std::nullopt;
+    return false;
   }
 }
 
-void Variant::prepareOutputs(SymbolValues symbols, const NamedTensors& feed, NamedTensors& outputs) const {
-  const std::vector<std::string>& names = executable_.outputNames;
-  const ir::Type* types = executable_.slots.data() + executable_.inputNames.size();
+void Variant::checkBuffers(const NamedTensors& feed, const NamedTensors& outputs) const {
   for (const NamedTensor& given : outputs) {
-    const auto found = std::ranges::find(names, given.name);
-    if (found == names.end()) fail("a buffer is given for '{}', which is not an output", given.name);
-    const ir::Type& type = types[found - names.begin()];
-    if (given.tensor.type() != type.element || !hasShape(given.tensor, type, symbols)) {
-      fail("the output '{}' is {}, but its buffer is {}", given.name,
-           describe(type.element, ir::evaluate(type.shape, symbols)), given.tensor.describe());
-    }
-    for (const NamedTensors* others : {&feed, static_cast<const NamedTensors*>(&outputs)}) {
+    if (std::ranges::count(executable_.outputNames, given.name) == 0)
+      fail("a buffer is given for '{}', which is not an output", given.name);
+    for (const NamedTensors* others : {&feed, &outputs}) {
       for (const NamedTensor& other : *others) {
         if (&other != &given && overlap(other.tensor, given.tensor)) {
           fail("the buffer for the output '{}' overlaps that of '{}'", given.name, other.name);
@@ -72,56 +90,91 @@ void Variant::prepareOutputs(SymbolValues symbols, const NamedTensors& feed, Nam
       }
     }
   }
-  outputs.reserve(names.size());
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (!outputs.find(names[i])) outputs.set(names[i], Tensor(types[i].element, ir::evaluate(types[i].shape, symbols)));
-  }
 }
 
-void Variant::run(SymbolValues symbols, const NamedTensors& feed, NamedTensors& outputs,
-                  const RunOptions& options) const {
-  prepareOutputs(symbols, feed, outputs);
-  RunList<const Tensor*> slots;
-  for (const std::string& name : executable_.inputNames) slots.push_back(&feed.at(name));
-  for (const std::string& name : executable_.outputNames) slots.push_back(&outputs.at(name));
-  std::vector<Tensor> passed(executable_.slots.size() - slots.size());
-  for (Tensor& tensor : passed) {
-    const ir::Type& type = executable_.slots[slots.size()];
-    tensor = Tensor(type.element, ir::evaluate(type.shape, symbols));
-    slots.push_back(&tensor);
-  }
+size_t Variant::stretchEnd(size_t first) const {
+  size_t end = runners_.size();
+  for (const size_t level : symbolLevels_) end = level > first ? std::min(end, level) : end;
+  return end;
+}
 
+/// Their arenas, and those of their results that `slots` lacks.
+int64_t Variant::bytesOf(size_t first, size_t end, SymbolValues symbols, std::span<const Tensor* const> slots) const {
+  int64_t bytes = 0;
+  for (size_t i = first; i < end; ++i) {
+    bytes = checkedAdd(bytes, runners_[i]->memoryUse(symbols).arenaBytes);
+    for (const size_t slot : executable_.partitions[i].outputSlots) {
+      Extents shape;
+      for (const ir::Dim& size : executable_.slots[slot].shape) shape.push_back(size.evaluate(symbols));
+      if (slot >= slots.size() || !slots[slot])
+        bytes = checkedAdd(bytes, byteCount(executable_.slots[slot].element, spanOf(shape)));
+    }
+  }
+  return bytes;
+}
+
+std::optional<std::vector<ir::Symbol>> Variant::run(RunList<int64_t> values, const NamedTensors& feed,
+                                                    NamedTensors& outputs, const RunOptions& options,
+                                                    int64_t memoryLimit) const {
+  checkBuffers(feed, outputs);
+  const SymbolValues symbols(values.data(), values.size());
+  const std::vector<std::string>& names = executable_.outputNames;
+  RunList<const Tensor*> slots(executable_.slots.size());
+  RunList<Tensor> made(executable_.slots.size());
+  for (size_t i = 0; i < executable_.inputNames.size(); ++i) slots[i] = &feed.at(executable_.inputNames[i]);
+  for (size_t i = 0; i < names.size(); ++i) slots[firstOutputSlot() + i] = outputs.find(names[i]);
+
+  const auto provide = [&](int slot) {
+    const ir::Type& type = executable_.slots[slot];
+    if (!slots[slot]) {
+      slots[slot] = &(made[slot] = Tensor(type.element, ir::evaluate(type.shape, symbols)));
+    } else if (slots[slot]->type() != type.element || !hasShape(*slots[slot], type, symbols)) {
+      fail("the output '{}' is {}, but its buffer is {}", names[slot - firstOutputSlot()],
+           describe(type.element, ir::evaluate(type.shape, symbols)), slots[slot]->describe());
+    }
+  };
   const auto tensorsIn = [&](const std::vector<int>& numbers) {
     RunList<const Tensor*> tensors;
     for (const int number : numbers) tensors.push_back(slots[number]);
     return tensors;
   };
-  for (size_t i = 0; i < runners_.size(); ++i) {
-    const auto from = tensorsIn(executable_.partitions[i].inputSlots),
-               to = tensorsIn(executable_.partitions[i].outputSlots);
-    runners_[i]->run(symbols, {from.data(), from.size()}, {to.data(), to.size()}, options);
+
+  int64_t bytes = 0;
+  for (size_t first = 0, end = 0; first < runners_.size(); first = end) {
+    end = stretchEnd(first);
+    if (memoryLimit > 0) checkLimit(bytes += bytesOf(first, end, symbols, {slots.data(), slots.size()}), memoryLimit);
+    for (size_t i = first; i < end; ++i) std::ranges::for_each(executable_.partitions[i].outputSlots, provide);
+    for (size_t i = first; i < end; ++i) {
+      const auto from = tensorsIn(executable_.partitions[i].inputSlots),
+                 to = tensorsIn(executable_.partitions[i].outputSlots);
+      runners_[i]->run(symbols, {from.data(), from.size()}, {to.data(), to.size()}, options);
+    }
+    std::vector<ir::Symbol> observed;
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (symbolLevels_[i] == 0 || symbolLevels_[i] > end) continue;
+      ir::Symbol& symbol = observed.emplace_back(executable_.symbols[i]);
+      values[i] = symbol.example = ir::symbolValue(*slots[executable_.inputNames.size() + symbol.input], symbol.index);
+    }
+    if (!guardsHold(static_cast<int>(end), symbols)) return observed;
   }
+
+  outputs.reserve(names.size());
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!outputs.find(names[i])) outputs.set(names[i], std::move(made[firstOutputSlot() + i]));
+  }
+  return std::nullopt;
 }
 
-void Variant::warmUp(SymbolValues symbols) const {
-  for (const std::unique_ptr<Runner>& runner : runners_) runner->warmUp(symbols);
-}
-
-int64_t Variant::bytesToRun(SymbolValues symbols, const NamedTensors& givenOutputs) const {
-  int64_t bytes = memoryUse(symbols).arenaBytes;
-  for (const ir::Type& type : std::span(executable_.slots).subspan(executable_.inputNames.size())) {
-    Extents shape;
-    for (const ir::Dim& size : type.shape) shape.push_back(size.evaluate(symbols));
-    bytes = checkedAdd(bytes, byteCount(type.element, spanOf(shape)));
-  }
-  for (const NamedTensor& given : givenOutputs) bytes -= given.tensor.bytes();
-  return bytes;
+void Variant::warmUp(SymbolValues symbols, int64_t memoryLimit) const {
+  if (memoryLimit > 0) checkLimit(bytesOf(0, stretchEnd(0), symbols, {}), memoryLimit);
+  for (size_t i = 0; i < stretchEnd(0); ++i) runners_[i]->warmUp(symbols);
 }
 
 MemoryUse Variant::memoryUse(SymbolValues symbols) const {
+  const std::vector<int64_t> examples = examplesOf(executable_.symbols);
   MemoryUse total;
   for (const std::unique_ptr<Runner>& runner : runners_) {
-    const MemoryUse use = runner->memoryUse(symbols);
+    const MemoryUse use = runner->memoryUse(executable_.observedValues > 0 ? examples : symbols);
     total.arenaBytes += use.arenaBytes;
     total.lowerBoundBytes += use.lowerBoundBytes;
   }

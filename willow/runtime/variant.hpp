@@ -22,25 +22,34 @@ class Variant {
   const Executable& executable() const { return executable_; }
   const Runner& runner(size_t partition) const { return *runners_.at(partition); }
 
-  /// The symbols' values, unless the feed has other names or shapes than this variant takes, or fails its guards.
-  /// The feed's element types must be right.
+  /// The symbols' values, unless the feed has other names or shapes than this variant takes, or fails the guards that
+  /// can be checked before a run. Observed symbols get their examples. The feed's element types must be right.
   std::optional<RunList<int64_t>> accept(const NamedTensors& feed) const;
 
-  /// Writes to the tensors that `outputs` holds, having checked them, and adds the others.
-  void run(SymbolValues symbols, const NamedTensors& feed, NamedTensors& outputs, const RunOptions& options) const;
-  void warmUp(SymbolValues symbols) const;
+  /// Writes to the tensors that `outputs` holds, having checked them, and adds the others. Throws MemoryError before
+  /// its arenas and new tensors would pass `memoryLimit`, unless that is 0. If what it observes fails a guard, it stops
+  /// and returns the symbols observed so far, with their values as examples.
+  std::optional<std::vector<ir::Symbol>> run(RunList<int64_t> symbols, const NamedTensors& feed, NamedTensors& outputs,
+                                             const RunOptions& options, int64_t memoryLimit) const;
+  /// As far as sizes are known before a run.
+  void warmUp(SymbolValues symbols, int64_t memoryLimit) const;
 
-  /// All that a run takes: its arenas, the outputs that it is not given, and what passes between partitions.
-  int64_t bytesToRun(SymbolValues symbols, const NamedTensors& givenOutputs) const;
-  /// Summed over the partitions, each of which keeps its own arena.
+  /// Summed over the partitions, each of which keeps its own arena. Where sizes depend on data, it is for the examples.
   MemoryUse memoryUse(SymbolValues symbols) const;
 
  private:
-  void prepareOutputs(SymbolValues symbols, const NamedTensors& feed, NamedTensors& outputs) const;
+  size_t firstOutputSlot() const { return executable_.inputNames.size() + executable_.observedValues; }
+  bool guardsHold(int level, SymbolValues symbols) const;
+  void checkBuffers(const NamedTensors& feed, const NamedTensors& outputs) const;
+  /// The partitions from `first` on that need no symbol which is not known by then.
+  size_t stretchEnd(size_t first) const;
+  int64_t bytesOf(size_t first, size_t end, SymbolValues symbols, std::span<const Tensor* const> slots) const;
 
   Image image_;
   Executable executable_;
   std::vector<std::unique_ptr<Runner>> runners_;
+  /// For each symbol and each guard, how many partitions have run when it is known.
+  std::vector<int> symbolLevels_, guardLevels_;
 };
 
 }  // namespace willow::runtime

@@ -78,7 +78,7 @@ CompileOptions resolve(CompileOptions options) {
   if (tile::namesMachine(options.device)) {
     // A file's content is taken now, so that later variants and exports do not depend on it.
     const std::string description = tile::describeMachine(tile::readMachine(options.device));
-    if (options.device.find(".json") != std::string::npos) options.device = description;
+    if (tile::namesFile(options.device)) options.device = description;
   } else {
     requireOneOf("device", options.device, {"cpu", "reference", "ipu1", "ipu2", "bow", "ipu21", "FILE.json"});
     if (options.tile.offline) fail("only a tile accelerator can be offline, and '{}' is none", options.device);

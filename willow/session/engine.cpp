@@ -59,15 +59,6 @@ class Engine::State {
     return runtime::buildIdentity().then(runtime::identityOf(targets)).hex() + " " + targets.front()->name();
   }
 
-  void checkMemory(const session::Selection& selection, const NamedTensors& givenOutputs) const {
-    if (options.memoryLimit == 0) return;
-    const int64_t needed = selection.variant->bytesToRun(selection.values(), givenOutputs);
-    if (needed > options.memoryLimit) {
-      throw MemoryError(fmt::format("this run needs {} bytes, which is more than the memory limit of {}", needed,
-                                    options.memoryLimit));
-    }
-  }
-
   const std::string file;
   const CompileOptions options;
   const std::unique_ptr<const runtime::EngineCache> cache;
@@ -115,7 +106,12 @@ Engine Engine::compileBytes(std::string_view model, const CompileOptions& option
 }
 
 Engine Engine::load(const std::filesystem::path& executable, const CompileOptions& options) {
-  const CompileOptions local = session::resolve(options);
+  // The file names the device.
+  CompileOptions local = options;
+  local.device = "cpu";
+  local.tile = {};
+  local = session::resolve(local);
+  local.tile.offline = options.tile.offline;
   if (!isExecutable(executable)) fail("{}: this is not an executable that Willow exported", executable.string());
   return inModel(executable.string(), [&] {
     const session::ExportFile file(executable, local);
@@ -155,9 +151,16 @@ void Engine::run(const NamedTensors& feed, NamedTensors& outputs, const RunOptio
   inModel(state_->file, [&] {
     runtime::throwIfInterrupted(options);
     session::checkFeed(state_->interface, feed);
-    const session::Selection selection = state_->variants.select(feed, state_->options.compileOnRun);
-    state_->checkMemory(selection, outputs);
-    selection.variant->run(selection.values(), feed, outputs, options);
+    // Each attempt that fails has observed more of the sizes that depend on data, and the next is made for those.
+    for (session::Attempts attempts;;) {
+      const session::Selection selection = state_->variants.select(feed, state_->options.compileOnRun, true, attempts);
+      auto observed = selection.variant->run(selection.symbols, feed, outputs, options, state_->options.memoryLimit);
+      if (!observed) return;
+      if (attempts.hasFailed(selection.variant->image()))
+        fail("the sizes that depend on data differ from one attempt to the next");
+      attempts.failed.push_back(selection.variant);
+      if (observed->size() >= attempts.observed.size()) attempts.observed = std::move(*observed);
+    }
   });
 }
 
@@ -176,8 +179,7 @@ void Engine::warmUp(const std::map<std::string, Shape>& shapes) const {
       feed.set(name, Tensor::borrow(session::inputNamed(interface, name).type, shape, ""));
     session::checkFeed(interface, feed);
     const session::Selection selection = state_->variants.select(feed, true, false);
-    state_->checkMemory(selection, {});
-    selection.variant->warmUp(selection.values());
+    selection.variant->warmUp(selection.values(), state_->options.memoryLimit);
   });
 }
 
@@ -215,6 +217,10 @@ void Engine::setWeights(const NamedTensors& values) const {
   });
 }
 
+Tensor Engine::emptyState(const std::string& input, const NamedTensors& feed) const {
+  return inModel(state_->file, [&] { return session::emptyState(state_->interface, input, feed); });
+}
+
 const CompileOptions& Engine::options() const { return state_->options; }
 
 std::vector<TensorSpec> Engine::inputs() const { return state_->interface.inputs; }
@@ -227,6 +233,8 @@ std::vector<TensorSpec> Engine::outputs() const {
   for (const std::string& name : variant ? variant->executable().outputNames : state_->options.outputs) {
     const auto found = std::ranges::find(known, name, &TensorSpec::name);
     specs.push_back(found != known.end() ? *found : TensorSpec{name});
+    const auto declared = std::ranges::find(state_->interface.outputs, name, &TensorSpec::name);
+    if (declared != state_->interface.outputs.end()) specs.back().keys = declared->keys;
   }
   return specs;
 }

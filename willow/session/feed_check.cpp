@@ -66,6 +66,26 @@ importer::Interface withFixedShapes(importer::Interface interface, const std::ma
   return interface;
 }
 
+Tensor emptyState(const importer::Interface& interface, const std::string& name, const NamedTensors& feed) {
+  const TensorSpec& spec = inputNamed(interface, name);
+  if (!spec.shape) fail("the state '{}' has no declared shape, so its first value must be fed", name);
+  const auto batched = std::ranges::find_if(feed, [](const NamedTensor& fed) { return !fed.tensor.shape().empty(); });
+  Shape shape = *spec.shape;
+  std::ranges::replace(shape, kOpen, batched == feed.end() ? 1 : batched->tensor.shape()[0]);
+  for (const auto& [sizeName, bearers] : interface.namedSizes) {
+    int64_t size = 0;
+    for (const auto& [input, axis] : bearers) {
+      if (const Tensor* fed = feed.find(input); fed && axis < fed->shape().size()) size = fed->shape()[axis];
+    }
+    for (const auto& [input, axis] : bearers) {
+      if (input == name) shape[axis] = size;
+    }
+  }
+  Tensor zeros(spec.type, shape);
+  std::fill_n(static_cast<char*>(zeros.data()), zeros.bytes(), 0);
+  return zeros;
+}
+
 const TensorSpec& weightNamed(const importer::Interface& interface, const std::string& name) {
   const auto found = std::ranges::find(interface.weights, name, &TensorSpec::name);
   if (found == interface.weights.end()) fail("the model has no weight named '{}'", name);

@@ -15,6 +15,10 @@ importer::Interface withFixedShapes(importer::Interface interface, const std::ma
 const TensorSpec& inputNamed(const importer::Interface& interface, const std::string& name);
 const TensorSpec& weightNamed(const importer::Interface& interface, const std::string& name);
 
+/// Zeros for an input that carries state. An open size is that of the same name in the feed. If the feed has none, it
+/// is 0, as for a past; and if the size has no name, it is the feed's batch.
+Tensor emptyState(const importer::Interface& interface, const std::string& name, const NamedTensors& feed);
+
 /// `given`, checked, with examples or else defaults for the other inputs. An input of unknown rank gets no default.
 std::map<std::string, Shape> completeShapes(const importer::Interface& interface,
                                             const std::map<std::string, Shape>& given,

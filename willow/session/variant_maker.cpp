@@ -69,6 +69,7 @@ VariantMaker::Made VariantMaker::make(const Need& need, const runtime::KnownWeig
     const std::optional<SharedBytes> content = cache_->find(key);
     if (!content) break;
     Image image = runtime::splitImages(*content).at(0);
+    if (need.attempts.hasFailed(image)) continue;
     if (!need.feed || runtime::Variant(image, targets_).accept(*need.feed))
       return {sharing(std::move(image), known), true};
   }
@@ -96,7 +97,8 @@ Image VariantMaker::compile(const Need& need, const runtime::KnownWeights& known
     if (options_.progress) options_.progress(done, stage);
   };
   report(0, "importing");
-  const importer::Examples examples{need.shapes, need.feed ? *need.feed : NamedTensors(), fixedInputs(options_)};
+  const importer::Examples examples{need.shapes, need.feed ? *need.feed : NamedTensors(), fixedInputs(options_),
+                                    need.attempts.observed};
   importer::Imported imported =
       importer::import(source_.files(), examples, options_.outputs, !options_.constantWeights);
 

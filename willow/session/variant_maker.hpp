@@ -6,12 +6,25 @@
 
 namespace willow::session {
 
+/// What runs of one feed have found out, where its sizes depend on data.
+struct Attempts {
+  /// The variants whose guards it failed on the way.
+  std::vector<std::shared_ptr<const runtime::Variant>> failed;
+  std::vector<ir::Symbol> observed;
+
+  bool hasFailed(const runtime::Image& image) const {
+    return std::ranges::any_of(
+        failed, [&](const auto& variant) { return variant->image().program.bytes == image.program.bytes; });
+  }
+};
+
 /// What a variant is wanted for.
 struct Need {
   std::map<std::string, Shape> shapes;
   /// Null where only the shapes are known.
   const NamedTensors* feed = nullptr;
   bool mayCompile = true;
+  Attempts attempts;
 };
 
 /// Its images have the model's own weights, whatever an engine has set since.

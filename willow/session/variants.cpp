@@ -60,8 +60,9 @@ void Variants::restore(const std::vector<runtime::Image>& images, NamedTensors w
   state_.cacheHit = true;
 }
 
-std::optional<Selection> Variants::findExisting(const NamedTensors& feed, bool hasValues) {
+std::optional<Selection> Variants::findExisting(const NamedTensors& feed, bool hasValues, const Attempts& attempts) {
   for (auto variant = state_.variants.begin(); variant != state_.variants.end(); ++variant) {
+    if (attempts.hasFailed((*variant)->image())) continue;
     if (std::optional<Selection> selection = selectionOf(*variant, feed, hasValues)) {
       state_.variants.splice(state_.variants.begin(), state_.variants, variant);
       state_.latest = *selection;
@@ -71,12 +72,12 @@ std::optional<Selection> Variants::findExisting(const NamedTensors& feed, bool h
   return std::nullopt;
 }
 
-Selection Variants::select(const NamedTensors& feed, bool mayCompile, bool hasValues) {
+Selection Variants::select(const NamedTensors& feed, bool mayCompile, bool hasValues, const Attempts& attempts) {
   while (true) {
     std::unique_lock lock(mutex_);
-    if (std::optional<Selection> found = findExisting(feed, hasValues)) return std::move(*found);
+    if (std::optional<Selection> found = findExisting(feed, hasValues, attempts)) return std::move(*found);
 
-    Need need{{}, hasValues ? &feed : nullptr, mayCompile};
+    Need need{{}, hasValues ? &feed : nullptr, mayCompile, attempts};
     for (const auto& [name, tensor] : feed) need.shapes[name] = tensor.shape();
     const Hash key = maker_.keyOf(need);
     // A forked child has not inherited the thread that its parent was compiling on.
@@ -111,7 +112,8 @@ VariantPtr Variants::add(const Need& need) {
     std::unique_lock lock(mutex_);
     if (state_.generation != seen.generation) {
       // Another caller may have made one that serves this feed too.
-      if (const std::optional<Selection> found = need.feed ? findExisting(*need.feed, true) : std::nullopt) {
+      if (const std::optional<Selection> found =
+              need.feed ? findExisting(*need.feed, true, need.attempts) : std::nullopt) {
         state_.compiles += cacheHit ? 0 : 1;
         return found->variant;
       }
@@ -153,6 +155,11 @@ VariantPtr Variants::loadWithWeights(runtime::Image image, const NamedTensors& c
 void Variants::setWeights(const NamedTensors& values) {
   while (true) {
     const Snapshot seen = snapshot();
+    // Only a compile tells which weights decide shapes, and those are integers.
+    for (const auto& [name, tensor] : values) {
+      if (seen.variants.empty() && !isFloat(tensor.type()))
+        fail("the weight '{}' may decide a shape, so it cannot be changed before the first run", name);
+    }
     NamedTensors all = seen.weights;
     for (const auto& [name, tensor] : values) all.set(name, tensor);
     KnownWeights fresh;

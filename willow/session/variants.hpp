@@ -50,7 +50,7 @@ class Variants {
   void prepare(const std::map<std::string, Shape>& shapes) { add({shapes}); }
   /// Makes a variant if none takes the feed, which must agree with the model's inputs. Without `hasValues`, only its
   /// shapes are read.
-  Selection select(const NamedTensors& feed, bool mayCompile, bool hasValues = true);
+  Selection select(const NamedTensors& feed, bool mayCompile, bool hasValues, const Attempts& attempts = {});
 
   /// Takes tensors of the right names, types and shapes, which nothing else may change.
   void setWeights(const NamedTensors& values);
@@ -65,7 +65,7 @@ class Variants {
   };
 
   /// The lock is held.
-  std::optional<Selection> findExisting(const NamedTensors& feed, bool hasValues);
+  std::optional<Selection> findExisting(const NamedTensors& feed, bool hasValues, const Attempts& attempts);
   VariantPtr add(const Need& need);
   VariantPtr loadWithWeights(runtime::Image image, const NamedTensors& changed, const NamedTensors& all,
                              runtime::KnownWeights& known) const;

@@ -1,4 +1,4 @@
-// Norms in terms of statistics and elementwise chains.
+// The ops and shapes that have no kernel of their own, in terms of those that have.
 #include <algorithm>
 
 #include "willow/passes/decompose.hpp"
@@ -50,10 +50,72 @@ bool flattenLayerNorm(Rewriter& rewriter, Node& norm) {
   return rewriter.replace(apart ? rewriter.add(core::Add, {rewriter.add(core::Mul, {result, scale}), bias}) : result);
 }
 
+/// Applies a pool or a Resize along one axis of x alone, as a picture of one row whose channels are all the other axes.
+/// Its lists of attributes cover the last two axes, or all four, and `index` is the axis's place in the node's own.
+Value* alongOneAxis(Rewriter& rewriter, const Node& node, Value* x, int64_t axis, int64_t index) {
+  ir::Ints order = ir::identityPermutation(x->rank());
+  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+  Dims shape = ir::permuted(x->shape(), order);
+  const Dim channels = product(std::span(shape).first(shape.size() - 1));
+  Value* rows = rewriter.reshape(rewriter.transpose(x, order), {1, channels, 1, shape.back()});
+  shape.back() = node.output()->shape()[axis];
+
+  ir::Attributes attributes = node.attributes();
+  if (node.is(core::Resize)) {
+    attributes =
+        attributes.with({key::shape({1, channels, 1, shape.back()}), key::scales({1, 1, 1, node[key::scales][index]})});
+  } else {
+    for (const auto& list : {key::window, key::strides, key::dilations}) attributes.set(list({1, node[list][index]}));
+    for (const auto& list : {key::before, key::after}) attributes.set(list({0, node[list][index]}));
+    attributes.set(key::shape({1, shape.back()}));
+  }
+  return rewriter.transpose(rewriter.reshape(rewriter.add(node.op(), {rows}, attributes), shape),
+                            ir::inversePermutation(order));
+}
+
+/// Pools and Resize are separable. That serves the ranks that have no kernel, and pictures whose few channels would
+/// leave most lanes idle.
+bool separateAxes(Rewriter& rewriter, Node& node) {
+  constexpr int64_t kFewChannels = 2;
+  const bool resizes = node.is(core::Resize);
+  if (!resizes && !node.is(core::MaxPool) && !node.is(core::AveragePool)) return false;
+  Value* x = node.input(0);
+  if (x->element() != DataType::FLOAT) return false;
+  if (hasTunedKernel(node)) {
+    const bool isThin = x->rank() == 4 && x->shape()[1].constant().value_or(kFewChannels + 1) <= kFewChannels;
+    if (!isThin || x->shape()[2] == 1) return false;
+  }
+  for (int64_t axis = resizes ? 0 : 2; axis < node.output()->rank(); ++axis) {
+    const double scale = resizes ? node[key::scales][axis] : 0;
+    if (resizes && x->shape()[axis] == node.output()->shape()[axis] && (scale == 0 || scale == 1)) continue;
+    x = alongOneAxis(rewriter, node, x, axis, resizes ? axis : axis - 2);
+  }
+  return rewriter.replace(x);
+}
+
+/// With several filters for each channel, repeating the channels makes it an ordinary depthwise convolution.
+bool repeatDepthwiseChannels(Rewriter& rewriter, Node& conv) {
+  if (!conv.is(core::Conv) || conv.output()->element() != DataType::FLOAT || conv.output()->rank() > 4) return false;
+  const Dims& filter = conv.input(1)->shape();
+  const int64_t groups = conv[key::groups], filters = filter[0].constant().value_or(groups);
+  // With many filters in a group, the matrix kernel fills its vectors.
+  constexpr int64_t kFewFilters = 4;
+  if (filter[1] != 1 || groups == 1 || filters <= groups || filters > kFewFilters * groups) return false;
+  Dims single = conv.input(0)->shape(), merged = single;
+  single.insert(single.begin() + 2, 1);
+  Dims repeated = single;
+  repeated[2] = filters / groups;
+  merged[1] = filters;
+  Value* x = rewriter.reshape(rewriter.expand(rewriter.reshape(conv.input(0), single), repeated), merged);
+  return rewriter.replace(
+      rewriter.add(core::Conv, {x, conv.input(1), conv.input(2)}, conv.attributes().with({key::groups(filters)})));
+}
+
 }  // namespace
 
 void decompose(ir::Graph& graph) {
-  passes::applyPatterns(graph, {passes::decomposeBatchNorm, decomposeInstanceNorm, flattenLayerNorm});
+  passes::applyPatterns(graph, {passes::decomposeBatchNorm, decomposeInstanceNorm, flattenLayerNorm, separateAxes,
+                                repeatDepthwiseChannels});
 }
 
 }  // namespace willow::cpu

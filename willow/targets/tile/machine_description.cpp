@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -102,15 +103,20 @@ Json parse(std::string_view text) {
 
 }  // namespace
 
+bool namesFile(const std::string& device) {
+  return boost::algorithm::iends_with(device, ".json") ||
+         boost::algorithm::iends_with(device.substr(0, device.rfind(':')), ".json");
+}
+
 bool namesMachine(const std::string& device) {
   const std::string name = device.substr(0, device.rfind(':'));
-  return device.starts_with('{') || device.ends_with(".json") || name.ends_with(".json") || presets().contains(name);
+  return device.starts_with('{') || namesFile(device) || presets().contains(name);
 }
 
 sim::MachineT readMachine(const std::string& device) {
   if (device.starts_with('{'))
     return withPlace([] { return "the machine's description"; }, [&] { return fromJson(parse(device), "custom"); });
-  const size_t colon = device.ends_with(".json") ? std::string::npos : device.rfind(':');
+  const size_t colon = boost::algorithm::iends_with(device, ".json") ? std::string::npos : device.rfind(':');
   const std::string name = device.substr(0, colon);
   const SharedBytes text = presets().contains(name) ? SharedBytes::of(Json{{"base", name}}.dump()) : readFile(name);
   return withPlace([&] { return device; },

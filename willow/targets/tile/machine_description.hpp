@@ -9,6 +9,7 @@ namespace willow::tile {
 
 /// Whether a device's name is meant as one of those, rightly written or not.
 bool namesMachine(const std::string& device);
+bool namesFile(const std::string& device);
 
 /// An error names the field at fault.
 sim::MachineT readMachine(const std::string& device);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "willow/kernels/map.hpp"
+#include "willow/passes/matching.hpp"
 
 namespace willow::tile {
 namespace {
@@ -44,7 +45,8 @@ std::optional<std::pair<sim::Codelet, int64_t>> elementwiseCodeletOf(const ir::N
   const auto number = static_cast<int64_t>(*function);
   const auto isFloatOrBool = [](const Value* value) { return isNarrowFloat(value) || isBool(value); };
   // A cast's operand, and an exponent, may be an integer, which is converted as it is loaded.
-  const bool converts = (node.is(core::Cast) || node.is(core::Pow)) && isInteger(node.inputs().back()->element());
+  const bool converts = node.is(core::Cast) ? isInteger(node.input(0)->element())
+                                            : node.is(core::Pow) && passes::holdsSmallIntegers(node.input(1));
   if (isFloatOrBool(node.output()) &&
       std::all_of(node.inputs().begin(), node.inputs().end() - (converts ? 1 : 0), isFloatOrBool)) {
     return std::pair(sim::Codelet::Map, number);

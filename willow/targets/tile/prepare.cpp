@@ -98,7 +98,10 @@ bool lowerResize(Rewriter& rewriter, Node& resize) {
       along[0] = to.shape[axis];
       Value* share = rewriter.constant(Tensor::of(along, shares));
       Value* rest = rewriter.add(core::Sub, {rewriter.scalar(DataType::FLOAT, 1), share});
+      // A share of zero adds nothing, even of an infinity.
+      Value* zero = rewriter.scalar(DataType::FLOAT, 0);
       Value* added = rewriter.add(core::Mul, {gathered(high), share});
+      added = rewriter.add(core::Where, {rewriter.add(core::Equal, {share, zero}), zero, added});
       result = rewriter.add(core::Add, {rewriter.add(core::Mul, {result, rest}), added});
     }
     x = result;

@@ -26,9 +26,9 @@ ir::RecipePtr recipeOf(const void* data, size_t bytes) {
   return ir::Recipe::literal(Tensor::borrow(DataType::UINT8, {static_cast<int64_t>(bytes)}, data).clone());
 }
 
-/// Planning a tensor of many times a chip's size would take the host's memory, only to say what is plain already.
+/// Planning a tensor that is larger than a chip, even as halves, would take long only to say what is plain already.
 void refuseHopeless(const ir::Graph& graph, const sim::MachineT& machine) {
-  constexpr int64_t kHopelessChips = 16;
+  constexpr int64_t kHopelessChips = 2;
   for (const ir::Node& node : graph.nodes()) {
     for (const ir::Graph* subgraph : subgraphsOf(node)) refuseHopeless(*subgraph, machine);
     if (node.inputs().empty() ||
@@ -127,14 +127,16 @@ class TileTarget final : public runtime::Target {
     refuseHopeless(graph, machine_);
     const ir::Graph prepared = prepare(graph, half_, machine_.tile_bytes / kRowsInTile / int64_t{sizeof(float)});
     const std::vector<ShardedNode> nodes = shard(prepared, machine_, options_.sharding);
+    // The first failure says the most, since the later attempts are swollen with the code of their passes.
+    std::exception_ptr first;
     for (const double share : kBudgetShares) {
       try {
         return compile(prepared, nodes, share);
       } catch (const MemoryError&) {
-        if (share == std::ranges::min(kBudgetShares)) throw;
+        if (!first) first = std::current_exception();
       }
     }
-    return {};
+    std::rethrow_exception(first);
   }
 
   std::unique_ptr<runtime::Runner> load(const runtime::Program& program) const override {

@@ -6,6 +6,7 @@
 #include "willow/passes/decompose.hpp"
 #include "willow/targets/cpu/conv_cost.hpp"
 #include "willow/targets/cpu/lowering.hpp"
+#include "willow/targets/cpu/recurrence.hpp"
 #include "willow/targets/cpu/steps/geometry.hpp"
 
 namespace willow::cpu {
@@ -139,6 +140,7 @@ bool absorbUpsampling(Rewriter& rewriter, Node& conv) {
 void selectAlgorithms(ir::Graph& graph, Isa isa) {
   passes::applyPatterns(graph, {[&](Rewriter& rewriter, Node& node) { return lowerConv(rewriter, node, isa); },
                                 [&](Rewriter& rewriter, Node& node) { return lowerMatMul(rewriter, node, isa); },
+                                [&](Rewriter& rewriter, Node& node) { return lowerRecurrence(rewriter, node, isa); },
                                 absorbReflection, absorbUpsampling});
 }
 

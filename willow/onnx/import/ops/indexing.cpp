@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "willow/onnx/import/lowerings.hpp"
+#include "willow/onnx/import/ops/offsets.hpp"
 
 namespace willow::importer {
 namespace {
@@ -143,16 +144,6 @@ Value* gather(NodeReader& node) {
   return node.add(op::Gather, node.inputs(), {key::axis(axisWithin(node.integer("axis"), node.input()->rank()))});
 }
 
-/// Looking indices up among an axis's positions checks them, and counts the negative ones from the end.
-Value* checkedIndices(NodeReader& node, Value* indices, const Dim& size) {
-  return node.add(op::Gather, {node.positions(size, 0, 1), indices}, {key::axis(0)});
-}
-
-/// Row-major offsets, taken one axis further. `offsets` is null before the first axis.
-Value* withAxis(NodeReader& node, Value* offsets, const Dim& size, Value* along) {
-  return offsets ? node.add(op::Add, {node.add(op::Mul, {offsets, node.sizes({size}, {})}), along}) : along;
-}
-
 /// A Gather from the flattened input.
 Value* gatherElements(NodeReader& node) {
   Value* x = node.input(0);
@@ -197,11 +188,7 @@ Value* gatherND(NodeReader& node) {
     }
     offsets = withAxis(node, offsets, size, node.positions(size, axis, last));
   }
-  for (int64_t i = 0; i < depth; ++i) {
-    const Dim& size = x->shape()[batchAxes + i];
-    Value* coordinates = node.reshape(node.slice(indices, last, i, 1), tuples);
-    offsets = withAxis(node, offsets, size, checkedIndices(node, coordinates, size));
-  }
+  offsets = withAxes(node, offsets, std::span(x->shape()).subspan(batchAxes, depth), indices);
   return node.add(op::Gather, {node.reshape(x, flattened), offsets}, {key::axis(0)});
 }
 

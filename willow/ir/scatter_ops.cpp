@@ -1,0 +1,36 @@
+#include "willow/ir/scatter_ops.hpp"
+
+#include "willow/ir/ops.hpp"
+#include "willow/ir/shape_rules.hpp"
+#include "willow/support/fail.hpp"
+
+namespace willow::ir {
+namespace {
+
+std::vector<Type> scatter(const Operands& in) {
+  const Type &x = in[0], &indices = in[1], &updates = in[2];
+  const int64_t scattered = checkedAxis(in, in.attributes[key::axis]);
+  if (indices.element != DataType::INT32 && indices.element != DataType::INT64) {
+    fail("indices must be int32 or int64, but {}", in.describe(1));
+  }
+  if (updates.element != x.element || updates.rank() != x.rank() || indices.rank() != x.rank()) {
+    fail("the operands must agree, but {}, {} and {}", in.describe(0), in.describe(1), in.describe(2));
+  }
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!in.symbols.equal(indices.dim(axis), updates.dim(axis))) {
+      fail("it needs an index for each update, but {} and {}", in.describe(1), in.describe(2));
+    }
+    if (axis != scattered && !in.symbols.lessOrEqual(updates.dim(axis), x.dim(axis))) {
+      fail("the updates leave axis {}, since {} and {}", axis, in.describe(0), in.describe(2));
+    }
+  }
+  return {x};
+}
+
+}  // namespace
+
+const Op op::Scatter{"Scatter", OpKind::Other, 3, 3, {"axis", "update"}, scatter};
+
+std::vector<const Op*> scatterOps() { return {&op::Scatter}; }
+
+}  // namespace willow::ir

@@ -1,6 +1,7 @@
 // Computes once what several nodes compute alike.
 #include <map>
 
+#include "willow/ir/random_ops.hpp"
 #include "willow/passes/passes.hpp"
 #include "willow/passes/rewriter.hpp"
 
@@ -26,6 +27,7 @@ bool eliminateCommonSubexpressions(Graph& graph) {
   bool changed = false;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
+    if (node.is(op::FreshSeed)) continue;
     Signature signature{&node.op(), node.inputs(), node.attributes().hash(), node.origin.chip,
                         node.origin.pipelineStage};
     const auto [first, isNew] = firsts.emplace(std::move(signature), &node);

@@ -31,6 +31,20 @@ class AxisMap {
     return {static_cast<int64_t>(inside), inside - std::floor(inside)};
   }
 
+  double unclamped(double position) const {
+    return nearest_ ? std::clamp(rounded(coordinateOf(position)), 0.0, inputSize_ - 1) : coordinateOf(position);
+  }
+
+  /// In float, where a span that was meant to end on an element does.
+  std::optional<double> withinSpan(float position, float from, float to) const {
+    const auto last = static_cast<float>(inputSize_ - 1), steps = static_cast<float>(outputSize_ - 1);
+    const float x = steps == 0          ? (from + to) * last / 2
+                    : position == steps ? to * last
+                                        : from * last + position * (to - from) * last / steps;
+    if (!(x >= 0 && x <= last)) return std::nullopt;
+    return nearest_ ? rounded(x) : x;
+  }
+
  private:
   double unscaled(double x) const {
     if (scale_ == 0) return x * inputSize_ / outputSize_;
@@ -114,6 +128,19 @@ std::vector<Sample> resizeSamples(const Call& call, int axis) {
   std::vector<Sample> samples(call.outputs[0].shape[axis]);
   for (int64_t position = 0; position < std::ssize(samples); ++position) samples[position] = map(position);
   return samples;
+}
+
+std::vector<std::optional<double>> resizeCoordinates(const Call& call, int axis) {
+  const AxisMap map(call, axis);
+  const auto end = [&](int64_t index) {
+    return static_cast<float>(read<double>(call.inputs[1], index * call.inputs[1].strides[0]));
+  };
+  std::vector<std::optional<double>> coordinates(call.outputs[0].shape[axis]);
+  for (size_t i = 0; i < coordinates.size(); ++i) {
+    coordinates[i] = call.inputs.size() > 1 ? map.withinSpan(static_cast<float>(i), end(0), end(1))
+                                            : map.unclamped(static_cast<double>(i));
+  }
+  return coordinates;
 }
 
 std::span<const OpEvaluator> samplingEvaluators() { return kEvaluators; }

@@ -13,5 +13,7 @@ struct Sample {
 
 /// One for each output position along that axis of a Resize. Only the call's shapes and attributes are read.
 std::vector<Sample> resizeSamples(const Call& call, int axis);
+/// The same for a ResizeAxis, as coordinates that may lie beyond the input. Absent where a span leaves the input.
+std::vector<std::optional<double>> resizeCoordinates(const Call& call, int axis);
 
 }  // namespace willow::reference

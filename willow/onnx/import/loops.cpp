@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "willow/onnx/import/containers.hpp"
 #include "willow/onnx/import/importer.hpp"
 #include "willow/onnx/import/scope.hpp"
 
@@ -22,7 +23,8 @@ struct Walk {
 /// `role` is "input" or "output".
 std::vector<Walk> walksOf(const NodeReader& node, std::string_view role, size_t count) {
   const auto listOf = [&](std::string_view what) {
-    const std::string name = fmt::format("scan_{}_{}", role, what);
+    const bool hasOldName = node.opset() < kOldestScan && role == "input";
+    const std::string name = hasOldName ? std::string(what) : fmt::format("scan_{}_{}", role, what);
     Ints list = node.integers(name, Ints(count, 0));
     if (list.size() != count) fail("'{}' must have {} entries, but has {}", name, count, list.size());
     return list;
@@ -69,18 +71,56 @@ Dims stackShape(const Dim& turns, Dims slice) {
   return slice;
 }
 
+/// A Scan of opset 8 is a later one for each item of its batch, which `scan` imports. Short results get zeros.
+Values scanEachItem(NodeReader& node, size_t inputCount, const std::function<Values(const Values&)>& scan) {
+  const int64_t stateCount = static_cast<int64_t>(inputCount) - 1 - node.integer("num_scan_inputs");
+  const Value* sequence = node.input(inputCount - 1);
+  requireRankAtLeast(sequence, 2);
+  const int64_t batch = node.symbols().specialize(sequence->shape()[0]);
+  if (batch < 1 || batch > kMaxUnrolledTurns)
+    unsupported(fmt::format("a batch of {} before opset {}", batch, kOldestScan));
+  const Dim longest = sequence->shape()[1];
+  const Dims lengths = node.optionalInput(0) ? node.dimsOf(node.input(0)) : Dims(batch, longest);
+  if (std::ssize(lengths) != batch) fail("it needs {} lengths, but {}", batch, describe(node.input(0)));
+  std::vector<Values> items(node.outputCount());
+  for (int64_t item = 0; item < batch; ++item) {
+    Values inputs;
+    for (int64_t i = 1; i < inputCount; ++i) {
+      Value* x = node.input(i);
+      requireRankAtLeast(x, i > stateCount ? 2 : 1);
+      if (!node.symbols().equal(x->shape()[0], batch)) fail("the batch is of {}, but {}", batch, describe(x));
+      x = node.reshape(node.slice(x, 0, item, 1), withoutAxes(x->shape(), {0}));
+      inputs.push_back(i > stateCount ? node.slice(x, 0, 0, lengths[item]) : x);
+    }
+    const Values results = scan(inputs);
+    for (int64_t i = 0; i < std::ssize(results); ++i) {
+      Value* y = results[i];
+      if (i >= stateCount) {
+        Value* zeros = node.filled(y->element(), 0, stackShape(longest - lengths[item], withoutAxes(y->shape(), {0})));
+        y = node.add(op::Concat, {y, zeros}, {key::axis(0)});
+      }
+      items[i].push_back(node.reshape(y, stackShape(1, y->shape())));
+    }
+  }
+  Values results;
+  for (const Values& parts : items) results.push_back(node.add(op::Concat, parts, {key::axis(0)}));
+  return results;
+}
+
 }  // namespace
 
 /// Imports one node. A Scan is a Loop whose trip count is the length of its sequences, and whose body starts by
 /// taking a slice of each.
 class LoopImporter {
  public:
-  LoopImporter(Scope& scope, const SourceNode& source, NodeReader& node, const ir::Origin& origin)
+  /// `scanInputs` are the initial values and the sequences of a Scan.
+  LoopImporter(Scope& scope, const SourceNode& source, NodeReader& node, const ir::Origin& origin,
+               const Values& scanInputs = {})
       : scope_(scope), contents_(scope.state_.contents), node_(node), origin_(origin), isScan_(source.op == "Scan") {
     captures_ = scope.capturedBy(source);
     firstOwnCapture_ = captures_.size();
     if (isScan_) {
-      readScan();
+      readScan(scanInputs);
     } else {
       readLoop(source.inputs.size());
     }
@@ -107,7 +147,7 @@ class LoopImporter {
     /// The body's own, which takes no account of the trip count.
     Value* condition = nullptr;
     Values carried;
-    /// One for each scan output.
+    /// One for each scan output, and in a kept loop then one for each sequence: the item that the turn appends.
     Values slices;
   };
 
@@ -119,9 +159,7 @@ class LoopImporter {
     captures_.emplace_back("", count_);
   }
 
-  void readScan() {
-    if (node_.opset() < kOldestScan) unsupported(fmt::format("the op's form before opset {}", kOldestScan));
-    const Values inputs = node_.inputs();
+  void readScan(const Values& inputs) {
     const int64_t sequenceCount = node_.integer("num_scan_inputs");
     if (sequenceCount < 1 || sequenceCount > std::ssize(inputs)) {
       fail("num_scan_inputs must be from 1 to {}, but is {}", inputs.size(), sequenceCount);
@@ -156,6 +194,7 @@ class LoopImporter {
     }
     const Values results = scope_.importSubgraph(editor.graph(), *body_, arguments, captures, origin_);
     const auto first = results.begin() + (isScan_ ? 0 : 1), slices = first + std::ssize(carried);
+    std::for_each(slices, results.end(), requireTensor);
     return {isScan_ ? holds : scalarOf(editor, results[0], DataType::BOOL, "body's condition"),
             {first, slices},
             {slices, results.end()}};
@@ -173,11 +212,12 @@ class LoopImporter {
     }
   }
 
-  /// The core Loop carries the counter, the node's own carried values, and a stack for each scan output.
+  /// The core Loop carries the counter, the node's own carried values, and a stack for each scan output and for
+  /// each carried sequence, which the body may only append to.
   Values keep() {
     Values state{node_.scalar(DataType::INT64, 0)};
-    state.insert(state.end(), initial_.begin(), initial_.end());
-    if (!outputWalks_.empty()) {
+    std::ranges::remove_copy_if(initial_, std::back_inserter(state), isContainer);
+    if (!outputWalks_.empty() || std::ranges::any_of(initial_, isContainer)) {
       // Only importing the body tells the types of its slices, which it then has to be imported again to stack.
       const Turn trial = fillBody(*scope_.newSubgraph(), state);
       const Dim turns = turnCount(trial.condition);
@@ -190,8 +230,43 @@ class LoopImporter {
     Values operands{goesOn(node_, condition_, state[0], count_)};
     operands.insert(operands.end(), state.begin(), state.end());
     Scope::addOperands(operands, captures_);
-    const Values results = node_.addNode(op::Loop, operands, {key::body(body)}).outputs();
-    return {results.begin() + 1, results.end()};
+    return resultsOf(node_.addNode(op::Loop, operands, {key::body(body)}).outputs());
+  }
+
+  Values resultsOf(const Values& state) {
+    auto tensor = state.begin() + 1, appended = state.end() - std::ranges::count_if(initial_, isContainer);
+    Values results;
+    for (const Value* initial : initial_) {
+      if (isContainer(initial)) {
+        Sequence sequence = Sequence::of(initial);
+        sequence.parts.push_back({*appended++, true});
+        results.push_back(sequence.addTo(node_));
+      } else {
+        results.push_back(*tensor++);
+      }
+    }
+    results.insert(results.end(), tensor, tensor + std::ssize(outputWalks_));
+    return results;
+  }
+
+  /// Stands in the body for the items that a sequence has when the turn begins.
+  Value* earlierItems(ir::Editor& editor, const Value* initial) {
+    return Sequence{Sequence::of(initial).element, {}, ++scope_.state_.nodeCount}.addTo(editor);
+  }
+
+  /// Takes the sequences out of what a turn carries, and makes the item that it appends to each a slice.
+  static void sliceSequences(Turn& turn, const Values& before) {
+    const Values after = std::exchange(turn.carried, {});
+    for (size_t i = 0; i < after.size(); ++i) {
+      if (!isSequence(before[i])) {
+        turn.carried.push_back(requireTensor(after[i]));
+        continue;
+      }
+      const Sequence grown = Sequence::of(after[i]);
+      if (grown.earlier != Sequence::of(before[i]).earlier || grown.parts.size() != 1 || grown.parts[0].isStack)
+        unsupported("a carried sequence that does not grow by one item a turn, where the loop cannot be unrolled,");
+      turn.slices.push_back(grown.parts[0].value);
+    }
   }
 
   static Value* goesOn(ir::Editor& editor, Value* condition, Value* counter, Value* count) {
@@ -205,8 +280,12 @@ class LoopImporter {
     for (const Value* value : state) contents_.carry(*inputs.emplace_back(body.addInput("", value->type())));
     const Scope::Bindings captures = scope_.passInto(body, captures_);
     Value* const counter = inputs[0];
-    const auto stacks = inputs.begin() + 1 + std::ssize(initial_);
-    Turn turn = importTurn(editor, counter, {inputs.begin() + 1, stacks}, captures);
+    auto stacks = inputs.begin() + 1;
+    Values carried;
+    for (const Value* initial : initial_)
+      carried.push_back(isContainer(initial) ? earlierItems(editor, initial) : *stacks++);
+    Turn turn = importTurn(editor, counter, carried, captures);
+    sliceSequences(turn, carried);
 
     Value* const next = editor.add(op::Add, {counter, editor.scalar(DataType::INT64, 1)});
     body.addOutput("condition", goesOn(editor, turn.condition, next, captures[firstOwnCapture_].second));
@@ -280,7 +359,9 @@ class LoopImporter {
 };
 
 Values Scope::importLoop(const SourceNode& node, NodeReader& reader, const ir::Origin& origin) {
-  return LoopImporter(*this, node, reader, origin).import();
+  if (node.op != "Scan") return LoopImporter(*this, node, reader, origin).import();
+  const auto scan = [&](const Values& inputs) { return LoopImporter(*this, node, reader, origin, inputs).import(); };
+  return reader.opset() < kOldestScan ? scanEachItem(reader, node.inputs.size(), scan) : scan(reader.inputs());
 }
 
 }  // namespace willow::importer

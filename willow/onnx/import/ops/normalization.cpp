@@ -15,8 +15,29 @@ Value* softmax(NodeReader& node) {
   return node.reshape(node.add(Op, {node.reshape(x, flattenedAt(x->shape(), axis))}, {key::axis(1)}), x->shape());
 }
 
-Value* batchNorm(NodeReader& node) {
-  if (node.flag("training_mode") || node.hasOutput(1) || node.hasOutput(2)) unsupported("training mode");
+/// Puts the batch's own mean and variance among BatchNorm's operands. Returns the running ones, and then those two.
+Values useBatchStatistics(NodeReader& node, Values& operands) {
+  Value* x = node.widened(operands[0]);
+  Ints axes = axesFrom(0, x->rank());
+  std::erase(axes, 1);
+  Value* mean = node.reduce(x, axes, Reduction::Mean);
+  Value* centred = node.add(op::Sub, {x, mean});
+  const Values own{mean, node.reduce(node.add(op::Mul, {centred, centred}), axes, Reduction::Mean)};
+  const double momentum = node.real("momentum");
+  Values results(2 * own.size());
+  for (size_t i = 0; i < own.size(); ++i) {
+    const Value* given = node.input(3 + i);
+    Value* batch = node.reshape(own[i], operands[3 + i]->shape());
+    Value* kept = node.add(op::Mul, {node.widened(operands[3 + i]), node.like(x, momentum)});
+    Value* running = node.add(op::Add, {kept, node.add(op::Mul, {batch, node.like(x, 1 - momentum)})});
+    results[i] = node.cast(node.reshape(running, given->shape()), given->element());
+    results[own.size() + i] = node.cast(node.reshape(batch, given->shape()), given->element());
+    operands[3 + i] = node.cast(batch, operands[0]->element());
+  }
+  return results;
+}
+
+Values batchNorm(NodeReader& node) {
   const Value* x = node.input();
   requireRankAtLeast(x, 1);
   Values operands = node.inputs();
@@ -32,8 +53,12 @@ Value* batchNorm(NodeReader& node) {
     operands[0] = node.reshape(operands[0], flattenedAt(x->shape(), 1));
     for (size_t i = 1; i < operands.size(); ++i) operands[i] = node.reshape(operands[i], {operands[i]->type().size()});
   }
+  // Before opset 14, a node trains if it has further outputs.
+  const bool trains = node.opset() < 14 ? node.hasOutput(1) || node.hasOutput(2) : node.flag("training_mode");
+  Values results = trains ? useBatchStatistics(node, operands) : Values();
   Value* y = node.add(op::BatchNorm, operands, {key::epsilon(node.real("epsilon"))});
-  return node.cast(node.reshape(y, x->shape()), x->element());
+  results.insert(results.begin(), node.cast(node.reshape(y, x->shape()), x->element()));
+  return results;
 }
 
 Value* instanceNorm(NodeReader& node) {

@@ -1,7 +1,10 @@
 // Reductions along axes, the global pools among them.
 #include <limits>
 
+#include "willow/ir/series_ops.hpp"
 #include "willow/onnx/import/lowerings.hpp"
+#include "willow/onnx/import/ops/reduction.hpp"
+#include "willow/onnx/import/ops/series.hpp"
 
 namespace willow::importer {
 namespace {
@@ -69,15 +72,10 @@ Value* globalPool(NodeReader& node) {
   return node.reduce(node.input(), axesFrom(2, node.input()->rank()), Kind);
 }
 
-/// Where along the axis the extreme first or last occurs. NaN counts as the extreme, as in NumPy.
-Value* positionOfExtreme(NodeReader& node, Value* x, int64_t axis, Reduction extreme, bool last) {
-  const Dim& size = x->shape()[axis];
-  if (!node.symbols().lessOrEqual(1, size)) fail("axis {} has no elements, since {}", axis, describe(node.input()));
-  Value* found = node.add(op::Equal, {x, node.reduce(x, {axis}, extreme)});
-  if (isFloat(x->element())) found = node.add(op::Or, {found, node.add(op::Not, {node.add(op::Equal, {x, x})})});
-  Value* candidates =
-      node.add(op::Where, {found, node.positions(size, axis, x->rank()), node.sizes({last ? 0 : size}, {})});
-  return node.reduce(candidates, {axis}, last ? Reduction::Max : Reduction::Min);
+Value* globalLpPool(NodeReader& node) {
+  requireRankAtLeast(node.input(), 2);
+  return lpNormOf(node,
+                  [&](Value* powers) { return node.reduce(powers, axesFrom(2, powers->rank()), Reduction::Sum); });
 }
 
 template <Reduction Extreme>
@@ -100,6 +98,7 @@ constexpr Lowering kLowerings[] = {
     {"ArgMax", argExtreme<Reduction::Max>},
     {"ArgMin", argExtreme<Reduction::Min>},
     {"GlobalAveragePool", globalPool<Reduction::Mean>},
+    {"GlobalLpPool", globalLpPool},
     {"GlobalMaxPool", globalPool<Reduction::Max>},
     {"Hardmax", hardmax},
     {"ReduceL1", reduction<sumOfMagnitudes>},
@@ -115,6 +114,14 @@ constexpr Lowering kLowerings[] = {
 };
 
 }  // namespace
+
+Value* positionOfExtreme(NodeReader& node, Value* x, int64_t axis, Reduction extreme, bool last) {
+  const Dim& size = x->shape()[axis];
+  if (!node.symbols().lessOrEqual(1, size)) fail("axis {} has no elements, since {}", axis, describe(node.input()));
+  Value* y = node.add(op::ArgExtreme, {asSeries(node, x, axis)},
+                      {key::largest(extreme == Reduction::Max), key::fromEnd(last)});
+  return fromSeries(node, y, x, axis);
+}
 
 std::span<const Lowering> reductionLowerings() { return kLowerings; }
 

@@ -1,7 +1,9 @@
 // Resize, and Upsample before it.
 #include <cmath>
 
+#include "willow/ir/image_ops.hpp"
 #include "willow/onnx/import/lowerings.hpp"
+#include "willow/onnx/import/ops/series.hpp"
 
 namespace willow::importer {
 namespace {
@@ -82,9 +84,10 @@ Interpolation interpolationOf(const NodeReader& node) {
       {{"nearest", Interpolation::Nearest}, {"linear", Interpolation::Linear}, {"bilinear", Interpolation::Linear}});
 }
 
+bool isNeutral(double scale) { return scale == 0 || scale == 1; }
+
 Value* addResize(NodeReader& node, Value* x, const Target& target, Coordinates coordinates, Rounding rounding) {
   const Interpolation interpolation = interpolationOf(node);
-  const auto isNeutral = [](double scale) { return scale == 0 || scale == 1; };
   if (target.shape == x->shape() && std::ranges::all_of(target.scales, isNeutral)) return x;
   return node.add(op::Resize, {x},
                   {key::shape(target.shape), key::scales(target.scales), key::interpolation(interpolation),
@@ -110,15 +113,57 @@ Value* upsample(NodeReader& node) {
   return x;
 }
 
+/// Where each axis starts and ends for `tf_crop_and_resize`. Null for an axis that is not resized.
+Values cropSpans(NodeReader& node) {
+  const int rank = node.input()->rank();
+  const Ints axes = axesWithin(node.integers("axes", axesFrom(0, rank)), rank);
+  if (!node.symbols().equal(node.input(1)->type().size(), 2 * std::ssize(axes))) {
+    fail("it needs a start and an end for each of {} axes, but {}", axes.size(), describe(node.input(1)));
+  }
+  Value* ends = node.reshape(node.input(1), {2, std::ssize(axes)});
+  Values spans(rank);
+  for (int64_t i = 0; i < std::ssize(axes); ++i) spans[axes[i]] = node.reshape(node.slice(ends, 1, i, 1), {2});
+  return spans;
+}
+
+/// What the core Resize cannot do is done one axis at a time.
+Value* resizeEachAxis(NodeReader& node, const Target& target, Coordinates coordinates, Rounding rounding, bool crops) {
+  const auto filter = node.choice<ir::Filter>(
+      "mode", {{"nearest", ir::Filter::Nearest}, {"linear", ir::Filter::Linear}, {"cubic", ir::Filter::Cubic}});
+  const bool nearest = filter == ir::Filter::Nearest, whole = !isFloat(node.input()->element());
+  const ir::Attributes shared{key::interpolation(nearest ? Interpolation::Nearest : Interpolation::Linear),
+                              key::coordinates(coordinates),
+                              key::rounding(rounding),
+                              key::filter(filter),
+                              key::cubicSlope(node.real("cubic_coeff_a")),
+                              key::antialias(node.flag("antialias")),
+                              key::excludeOutside(node.flag("exclude_outside")),
+                              key::extrapolation(node.real("extrapolation_value"))};
+  Value* x = whole ? node.cast(node.input(), DataType::DOUBLE) : node.widened(node.input());
+  const Values spans = crops ? cropSpans(node) : Values(x->rank());
+  for (int axis = 0; axis < x->rank(); ++axis) {
+    if (!spans[axis] && isNeutral(target.scales[axis]) && node.symbols().equal(target.shape[axis], x->shape()[axis]))
+      continue;
+    Values operands{asSeries(node, x, axis)};
+    if (spans[axis]) operands.push_back(spans[axis]);
+    const Dims shape{operands[0]->shape()[0], target.shape[axis], operands[0]->shape()[2]};
+    x = fromSeries(
+        node,
+        node.add(op::ResizeAxis, operands, shared.with({key::shape(shape), key::scales({1, target.scales[axis], 1})})),
+        x, axis);
+  }
+  return node.cast(whole ? node.add(op::Round, {x}) : x, node.input()->element());
+}
+
 Value* resize(NodeReader& node) {
   if (node.opset() < 11) return upsample(node);
-  if (interpolationOf(node) == Interpolation::Linear && node.flag("antialias")) unsupported("antialias=1");
   const auto coordinates = node.choice<Coordinates>("coordinate_transformation_mode",
                                                     {{"half_pixel", Coordinates::HalfPixel},
                                                      {"half_pixel_symmetric", Coordinates::HalfPixelSymmetric},
                                                      {"pytorch_half_pixel", Coordinates::PytorchHalfPixel},
                                                      {"tf_half_pixel_for_nn", Coordinates::TfHalfPixelForNn},
                                                      {"align_corners", Coordinates::AlignCorners},
+                                                     {"tf_crop_and_resize", Coordinates::AlignCorners},
                                                      {"asymmetric", Coordinates::Asymmetric}});
   const auto rounding = node.choice<Rounding>("nearest_mode", {{"round_prefer_floor", Rounding::RoundPreferFloor},
                                                                {"round_prefer_ceil", Rounding::RoundPreferCeil},
@@ -131,6 +176,10 @@ Value* resize(NodeReader& node) {
   };
   if (isGiven(2) == isGiven(3)) fail("it needs either scales or sizes");
   const Target target = isGiven(2) ? byScales(node, node.realsOf(node.input(2))) : bySizes(node, node.input(3));
+  const bool crops = node.text("coordinate_transformation_mode") == "tf_crop_and_resize";
+  if (crops || node.text("mode") == "cubic" || (node.flag("antialias") && node.text("mode") != "nearest")) {
+    return resizeEachAxis(node, target, coordinates, rounding, crops);
+  }
   return addResize(node, node.input(), target, coordinates, rounding);
 }
 

@@ -1,12 +1,13 @@
 // The ops that slide a window: Conv and the pools.
 #include <fmt/ranges.h>
 
+#include "willow/ir/image_ops.hpp"
 #include "willow/onnx/import/lowerings.hpp"
+#include "willow/onnx/import/ops/geometry.hpp"
+#include "willow/onnx/import/ops/series.hpp"
 
 namespace willow::importer {
 namespace {
-
-enum class AutoPad : uint8_t { Explicit, Valid, SameUpper, SameLower };
 
 /// One entry for each spatial axis.
 struct Geometry {
@@ -22,15 +23,6 @@ struct Geometry {
   }
 };
 
-Ints perAxis(const NodeReader& node, std::string_view name, size_t count, int64_t least) {
-  Ints values = node.integers(name, {});
-  if (values.empty()) values.assign(count, least);
-  if (values.size() != count || std::ranges::min(values) < least) {
-    fail("{} must be {} numbers of at least {}, but is [{}]", name, count, least, fmt::join(values, ","));
-  }
-  return values;
-}
-
 /// The padding with which there is a window for each stride that begins in the input.
 Dim samePadding(const Dim& size, const Dim& extent, int64_t stride) {
   if (extent == 1) return 0;
@@ -42,11 +34,7 @@ Geometry geometryOf(const NodeReader& node, const Dims& window) {
   const Value* x = node.input();
   const size_t count = x->rank() - 2;
   if (window.size() != count) fail("the window has {} axes, but {}", window.size(), describe(x));
-  const auto autoPad = node.choice<AutoPad>("auto_pad", {{"NOTSET", AutoPad::Explicit},
-                                                         {"", AutoPad::Explicit},
-                                                         {"VALID", AutoPad::Valid},
-                                                         {"SAME_UPPER", AutoPad::SameUpper},
-                                                         {"SAME_LOWER", AutoPad::SameLower}});
+  const AutoPad autoPad = autoPadOf(node);
   const Ints pads = autoPad == AutoPad::Explicit ? perAxis(node, "pads", 2 * count, 0) : Ints(2 * count, 0);
   Geometry geometry{perAxis(node, "strides", count, 1),
                     perAxis(node, "dilations", count, 1),
@@ -66,13 +54,7 @@ Geometry geometryOf(const NodeReader& node, const Dims& window) {
 Value* conv(NodeReader& node) {
   Value* x = node.input(0);
   Value* weights = node.input(1);
-  requireRankAtLeast(x, 3);
-  if (weights->rank() != x->rank()) fail("the ranks must agree, but {} and {}", describe(x), describe(weights));
-  const Dims window(weights->shape().begin() + 2, weights->shape().end());
-  const auto equal = [&](const Dim& a, const Dim& b) { return node.symbols().equal(a, b); };
-  if (node.has("kernel_shape") && !std::ranges::equal(node.integers("kernel_shape"), window, equal)) {
-    fail("kernel_shape is [{}], but {}", fmt::join(node.integers("kernel_shape"), ","), describe(weights));
-  }
+  const Dims window = windowOf(node, x, weights);
   Value* bias = node.optionalInput(2) ? node.input(2) : node.filled(x->element(), 0, {weights->shape()[0]});
   return node.add(op::Conv, {x, weights, bias},
                   geometryOf(node, window).attributes().with({key::groups(node.integer("group"))}));
@@ -94,9 +76,26 @@ ir::Attributes poolAttributes(const NodeReader& node) {
   return geometry.attributes().with({key::window(window), key::shape(shape)});
 }
 
-Value* maxPool(NodeReader& node) {
-  if (node.hasOutput(1)) unsupported("the output of indices");
-  return node.add(op::MaxPool, {node.input()}, poolAttributes(node));
+Values maxPool(NodeReader& node) {
+  const ir::Attributes attributes = poolAttributes(node);
+  Value* y = node.add(op::MaxPool, {node.input()}, attributes);
+  if (!node.hasOutput(1)) return {y};
+  return {
+      y, node.add(op::MaxPoolIndices, {node.input()}, attributes.with({key::columnMajor(node.flag("storage_order"))}))};
+}
+
+/// A sum is a mean that counts padding, once the padding covers every window.
+Value* lpPool(NodeReader& node) {
+  const ir::Attributes attributes = poolAttributes(node);
+  const Ints& window = attributes[key::window];
+  Dims after = attributes[key::after];
+  for (size_t axis = 0; node.flag("ceil_mode") && axis < after.size(); ++axis) {
+    after[axis] = after[axis] + attributes[key::strides][axis] - 1;
+  }
+  return lpNormOf(node, [&](Value* powers) {
+    Value* means = node.add(op::AveragePool, {powers}, attributes.with({key::after(after), key::countPadding(true)}));
+    return node.add(op::Mul, {means, node.like(means, static_cast<double>(elementCount(window)))});
+  });
 }
 
 Value* averagePool(NodeReader& node) {
@@ -104,9 +103,38 @@ Value* averagePool(NodeReader& node) {
                   poolAttributes(node).with({key::countPadding(node.flag("count_include_pad"))}));
 }
 
-constexpr Lowering kLowerings[] = {{"AveragePool", averagePool}, {"Conv", conv}, {"MaxPool", maxPool}};
+constexpr Lowering kLowerings[] = {
+    {"AveragePool", averagePool}, {"Conv", conv}, {"LpPool", lpPool}, {"MaxPool", maxPool}};
 
 }  // namespace
+
+AutoPad autoPadOf(const NodeReader& node) {
+  return node.choice<AutoPad>("auto_pad", {{"NOTSET", AutoPad::Explicit},
+                                           {"", AutoPad::Explicit},
+                                           {"VALID", AutoPad::Valid},
+                                           {"SAME_UPPER", AutoPad::SameUpper},
+                                           {"SAME_LOWER", AutoPad::SameLower}});
+}
+
+Ints perAxis(const NodeReader& node, std::string_view name, size_t count, int64_t least) {
+  Ints values = node.integers(name, {});
+  if (values.empty()) values.assign(count, least);
+  if (values.size() != count || std::ranges::min(values) < least) {
+    fail("{} must be {} numbers of at least {}, but is [{}]", name, count, least, fmt::join(values, ","));
+  }
+  return values;
+}
+
+Dims windowOf(const NodeReader& node, const Value* x, const Value* weights) {
+  requireRankAtLeast(x, 3);
+  if (weights->rank() != x->rank()) fail("the ranks must agree, but {} and {}", describe(x), describe(weights));
+  Dims window(weights->shape().begin() + 2, weights->shape().end());
+  const auto equal = [&](const Dim& a, const Dim& b) { return node.symbols().equal(a, b); };
+  if (node.has("kernel_shape") && !std::ranges::equal(node.integers("kernel_shape"), window, equal)) {
+    fail("kernel_shape is [{}], but {}", fmt::join(node.integers("kernel_shape"), ","), describe(weights));
+  }
+  return window;
+}
 
 std::span<const Lowering> windowLowerings() { return kLowerings; }
 

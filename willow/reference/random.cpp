@@ -1,0 +1,55 @@
+// Random numbers from a counter: SplitMix64, whose n-th output needs no earlier one.
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "willow/ir/random_ops.hpp"
+#include "willow/reference/dense.hpp"
+#include "willow/reference/families.hpp"
+
+namespace willow::reference {
+namespace {
+
+uint64_t bitsAt(uint64_t stream, uint64_t counter) {
+  uint64_t bits = stream + (counter + 1) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  return bits ^ (bits >> 31);
+}
+
+/// It keeps no state, so threads and forked children cannot repeat each other.
+void freshSeed(const Call& call) {
+  std::random_device device;
+  write(call.outputs[0], 0, read<uint64_t>(call.inputs[0], 0) ^ std::uniform_int_distribution<uint64_t>()(device));
+}
+
+void draw(const Call& call) {
+  const View& output = call.outputs[0];
+  const uint64_t stream = bitsAt(read<uint64_t>(call.inputs[0], 0), 0);
+  const bool normal = call.attributes[ir::key::distribution] == ir::Distribution::Normal;
+  // The middles of equal steps, which the result's type holds exactly, so that none rounds to 1.
+  const int stepBits = (normal || output.type == DataType::DOUBLE ? std::numeric_limits<double>::digits
+                                                                  : std::numeric_limits<float>::digits) -
+                       1;
+  const double step = std::ldexp(1.0, -stepBits);
+  const auto uniform = [&](size_t i) {
+    return (static_cast<double>(bitsAt(stream, i) >> (64 - stepBits)) + 0.5) * step;
+  };
+  std::vector<double> values(roundUp(output.size(), 2));
+  for (size_t i = 0; i < values.size(); ++i) values[i] = uniform(i);
+  // Box and Muller's transform, in pairs.
+  for (size_t i = 0; normal && i < values.size(); i += 2) {
+    const double radius = std::sqrt(-2 * std::log(values[i])), angle = 2 * std::numbers::pi * values[i + 1];
+    values[i] = radius * std::cos(angle);
+    values[i + 1] = radius * std::sin(angle);
+  }
+  storeDense(values, output);
+}
+
+constexpr OpEvaluator kEvaluators[] = {{&ir::op::FreshSeed, freshSeed}, {&ir::op::Random, draw}};
+
+}  // namespace
+
+std::span<const OpEvaluator> randomEvaluators() { return kEvaluators; }
+
+}  // namespace willow::reference

@@ -92,6 +92,8 @@ struct TensorSpec {
   DataType type = DataType::UNDEFINED;
   /// -1 stands for a size that varies from run to run. Absent if even the rank is not known.
   std::optional<Shape> shape;
+  /// For an output that the model declares as a list of maps, by ZipMap: each row is a map, and these name its columns.
+  std::vector<int64_t> keys;
 };
 
 /// A compiled model. Copies share it, and any number of threads may run it at once.
@@ -148,6 +150,9 @@ class Engine {
   std::string report() const;
 
  private:
+  friend class Stream;
+  Tensor emptyState(const std::string& input, const NamedTensors& feed) const;
+
   class State;
   explicit Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}
 

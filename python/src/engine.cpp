@@ -12,6 +12,7 @@
 #include "gil.hpp"
 #include "module.hpp"
 #include "willow/cache.hpp"
+#include "willow/stream.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -79,7 +80,8 @@ nb::dict toArrays(const NamedTensors& tensors) {
   return arrays;
 }
 
-nb::dict run(const Engine& engine, const nb::dict& arrays) {
+template <class Runner>
+nb::dict run(Runner& engine, const nb::dict& arrays) {
   const NamedTensors feed = toTensors(arrays, "input");
   return toArrays(withoutGil([&] { return engine.run(feed); }));
 }
@@ -179,14 +181,15 @@ void bindEngine(nb::module_& module) {
   nb::class_<TensorSpec>(module, "TensorSpec")
       .def_prop_ro("name", [](const TensorSpec& spec) { return toText(spec.name); })
       .def_prop_ro("dtype", numpyTypeOf, nb::sig("def dtype(self, /) -> numpy.dtype[typing.Any] | None"))
-      .def_ro("shape", &TensorSpec::shape);
+      .def_ro("shape", &TensorSpec::shape)
+      .def_ro("keys", &TensorSpec::keys);
 
   nb::class_<Engine>(module, "Engine")
       .def_static("compile", &Engine::compile, "model"_a, "options"_a, WithoutGil())
       .def_static("compile_bytes", compileBytes, "model"_a, "options"_a)
       .def_static("load", &Engine::load, "executable"_a, "options"_a, WithoutGil())
       .def("save", &Engine::save, WithoutGil())
-      .def("run", run,
+      .def("run", run<const Engine>,
            nb::sig("def run(self, feed: dict[str, typing.Any], /) -> dict[str, numpy.typing.NDArray[typing.Any]]"))
       .def("run_with", runWith, "feed"_a, "buffers"_a, "timeout"_a.none(), "cancel"_a.none())
       .def("warm_up", &Engine::warmUp, WithoutGil())
@@ -199,6 +202,13 @@ void bindEngine(nb::module_& module) {
       .def("tensors", &Engine::tensors, WithoutGil())
       .def("example_shapes", &Engine::exampleShapes, WithoutGil())
       .def("report", &Engine::report, WithoutGil());
+
+  nb::class_<Stream>(module, "Stream")
+      .def(nb::init<Engine, std::map<std::string, std::string>>())
+      .def("run", run<Stream>)
+      .def("state", [](const Stream& stream) { return toArrays(stream.state()); })
+      .def("reset", &Stream::reset)
+      .def("copy", [](const Stream& stream) { return stream; });
 }
 
 }  // namespace willow::python

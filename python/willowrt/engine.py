@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from willowrt import _core
 from willowrt._core import CancelToken, Error
 from willowrt.futures import RunFuture
+from willowrt.stream import Stream
 
 if TYPE_CHECKING:
     import numpy as np
@@ -51,6 +52,8 @@ class Engine:
     ) -> dict[str, NDArray[Any]]:
         """Runs the model, and returns its outputs in the order of `outputs`. Other Python threads go on meanwhile.
 
+        An output that a ZipMap makes is a list of dicts, unless it is written to `out`.
+
         Args:
             feed: Arrays by input name. Each must have its input's element type: none is converted. Any layout will
                 do, and dense row-major arrays are read in place.
@@ -62,10 +65,10 @@ class Engine:
         if not isinstance(feed, dict):
             feed = self._feed(feed)
         if out is None and timeout is None and cancel is None:
-            return self._engine.run(feed)
+            return self._with_maps(self._engine.run(feed))
         _check_stops(timeout, cancel)
         buffers = _buffers(out)
-        arrays = self._engine.run_with(feed, buffers, timeout, cancel) | buffers
+        arrays = self._with_maps(self._engine.run_with(feed, buffers, timeout, cancel)) | buffers
         return {name: arrays[name] for name in self._output_names}
 
     def run_async(
@@ -97,6 +100,10 @@ class Engine:
         several = shapes if isinstance(shapes, Iterable) and not isinstance(shapes, Mapping) else [shapes or {}]
         for each in several:
             self._engine.warm_up(_whole_shapes(each))
+
+    def stream(self, carried: Mapping[str, str]) -> Stream:
+        """Runs that hand on their state: `carried` maps each output that holds some to the input that takes it."""
+        return Stream(self, _core.Stream(self._engine, dict(carried)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Exports the model, its options, its current weights and its variants as one file, for `load`."""
@@ -146,6 +153,15 @@ class Engine:
     @cached_property
     def _output_names(self) -> list[str]:
         return [spec.name for spec in self._engine.outputs()]
+
+    @cached_property
+    def _map_keys(self) -> dict[str, list[int]]:
+        return {spec.name: spec.keys for spec in self._engine.outputs() if spec.keys}
+
+    def _with_maps(self, arrays: dict[str, Any]) -> dict[str, Any]:
+        for name, keys in self._map_keys.items():
+            arrays[name] = [dict(zip(keys, row, strict=True)) for row in arrays[name].tolist()]
+        return arrays
 
     def _feed(self, feed: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
         if isinstance(feed, Mapping):

@@ -137,7 +137,7 @@ def test_a_condition_on_the_counter_may_end_a_scan_output(device):
         ("y", "w = Cast<to = 6>(v)", "a carried value that changes its type or shape is not supported"),
         ("y", "r = Range(i, n, n)  w = Identity(v)", "depends on the turn of a loop, through 'i'"),
         ("y, ys", "w = Neg(v)", "a scan output whose length is not known before the loop runs is not supported"),
-        ("y", "s = SequenceConstruct(v)  w = Neg(v)", "not supported: SequenceConstruct"),
+        ("y", "s = local.Unknown(v)  w = Neg(v)", "not supported: local.Unknown"),
     ],
 )
 def test_refuses_what_data_alone_would_decide(device, results, body, cause):

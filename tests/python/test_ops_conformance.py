@@ -1,4 +1,4 @@
-"""ONNX's own test cases, for every op that docs/onnx.md lists."""
+"""ONNX's own test cases, for every op that docs/onnx.md lists. test_backend.py runs them on the CPU."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, numpy_helper
-from onnx_cases import each_device, has_tiles, stays_on_tiles
+from onnx_cases import TILE_DEVICES, has_tiles, stays_on_tiles
 
 import willowrt as willow
 
@@ -21,14 +21,24 @@ TYPES = {
 }
 
 #: The variants that the manual says are refused.
-REFUSED = re.compile(
-    r"training_mode|training_dropout(?!_zero)|maxpool_with_argmax|resize.*(cubic|antialias|tf_crop)|test_scan_sum"
-)
-#: ONNX's reference takes the output's size as a fraction here. test_ops.py compares these with ONNX Runtime.
-DISPUTED = "test_resize_downsample_scales_linear_align_corners"
+REFUSED = re.compile(r"training_dropout(?!_zero)")
+#: In the Resize cases ONNX's reference takes the output's size as a fraction, and ONNX Runtime does not. The DFT cases
+#: expect 1.9e-7, a rounding error of their own, where the result is 0. Other tests hold both ops against other oracles.
+DISPUTED = re.compile(r"resize_downsample_scales_(linear|cubic)_align_corners|test_dft_inverse")
+#: They expect the very numbers that NumPy drew. test_ops_numeric.py tests the distributions of these ops.
+RANDOM_OPS = {op for op in OPS if re.match("Random|Bernoulli|Multinomial", op)}
+#: ONNX has no case of these. test_ops_numeric.py compares them with ONNX Runtime.
+WITHOUT_CASES = {"GlobalLpPool", "MaxRoiPool"}
 #: The cases of float32 tensors that tiles leave in part to the host: windows of three axes, reductions of no terms
-#: or of integers, casts of floats to integers, and padding as wide as its axis.
-LEFT_TO_HOST = re.compile(r"(pool_|Pool|Conv)3d|empty_set|hardmax|onehot|range_.*_expanded|ReplicationPad2d")
+#: or of integers, casts of floats to integers, scatters, recurrences, and padding as wide as its axis.
+LEFT_TO_HOST = re.compile(
+    r"scatter|_(rnn|gru|lstm)|(pool_|Pool|Conv|convtranspose_)3d|empty_set|compress|nonmax|unique|hardmax|onehot|range_.*_expanded|ReplicationPad2d"
+)
+#: The cases of ops and variants that only the host has.
+HOST_ONLY = re.compile(
+    r"cumsum|cumprod|reversesequence|det_|dft|stft|col2im|deform_conv|gridsample|roialign|maxunpool|lppool_3d"
+    r"|resize.*(cubic|antialias|tf_crop)|test_scan_sum"
+)
 #: Their inputs alone are larger than the memory of four tiles.
 LARGE = {"test_MaxPool2d_stride_padding_dilation", "test_operator_conv"}
 #: A tile takes in all that a dilated window spans, which here is 1.9 MB.
@@ -51,7 +61,7 @@ def supported_cases():
         for path in sorted(DATA.glob(f"{suite}/*/model.onnx")):
             graph = onnx.load(path).graph
             types = {value.type.tensor_type.elem_type for value in [*graph.input, *graph.output]}
-            if ops_of(graph) <= OPS and types <= TYPES and path.parent.name != DISPUTED:
+            if ops_of(graph) <= OPS - RANDOM_OPS and types <= TYPES and not DISPUTED.search(path.parent.name):
                 cases[path.parent] = ops_of(graph)
     return cases
 
@@ -72,10 +82,10 @@ def run(folder, device):
 
 
 def test_every_listed_op_has_a_case():
-    assert set().union(*CASES.values()) == OPS
+    assert set().union(*CASES.values()) == OPS - RANDOM_OPS - WITHOUT_CASES
 
 
-@each_device
+@pytest.mark.parametrize("device", ["reference", *TILE_DEVICES])
 @pytest.mark.parametrize("folder", [c for c in CASES if not REFUSED.search(c.name)], ids=lambda path: path.name)
 def test_gives_the_expected_outputs(folder, device, request):
     if "tiles" in device and folder.name in LARGE:
@@ -93,7 +103,7 @@ def test_gives_the_expected_outputs(folder, device, request):
             relative = BFLOAT16_TOLERANCE if expected.dtype.name == "bfloat16" else RELATIVE_TOLERANCE
             np.testing.assert_allclose(got.astype(float), expected.astype(float), relative, ABSOLUTE_TOLERANCE)
     if has_tiles(device) and all(x.dtype == np.float32 for x in [*load(folder, "input")[:1], *outputs]):
-        assert stays_on_tiles(engine) or LEFT_TO_HOST.search(folder.name)
+        assert stays_on_tiles(engine) or LEFT_TO_HOST.search(folder.name) or HOST_ONLY.search(folder.name)
 
 
 @pytest.mark.parametrize("folder", [c for c in CASES if REFUSED.search(c.name)], ids=lambda path: path.name)

@@ -3,7 +3,15 @@
 #include <algorithm>
 #include <map>
 
+#include "willow/ir/forest_ops.hpp"
+#include "willow/ir/image_ops.hpp"
 #include "willow/ir/ops.hpp"
+#include "willow/ir/quantized_ops.hpp"
+#include "willow/ir/random_ops.hpp"
+#include "willow/ir/recurrent_ops.hpp"
+#include "willow/ir/scatter_ops.hpp"
+#include "willow/ir/selection_ops.hpp"
+#include "willow/ir/series_ops.hpp"
 #include "willow/support/fail.hpp"
 
 namespace willow::ir {
@@ -72,7 +80,8 @@ Dims windowCounts(const Operands& in, const Dims& spatial, const Dims& window) {
 const Op& coreOp(std::string_view name) {
   static const auto byName = [] {
     std::map<std::string_view, const Op*> ops;
-    for (const auto& family : {elementwiseOps(), movementOps(), layerOps()}) {
+    for (const auto& family : {elementwiseOps(), forestOps(), selectionOps(), movementOps(), recurrentOps(),
+                               scatterOps(), quantizedOps(), layerOps(), imageOps(), randomOps(), seriesOps()}) {
       for (const Op* op : family) ops[op->name] = op;
     }
     return ops;

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "willow/ir/random_ops.hpp"
 #include "willow/reference/elements.hpp"
 #include "willow/reference/families.hpp"
 #include "willow/support/fail.hpp"
@@ -51,7 +52,9 @@ std::vector<Tensor> evaluateLoop(const ir::Node& loop, std::span<const Tensor> i
 
 Evaluator evaluatorFor(const ir::Op& op) {
   for (const auto family :
-       {elementwiseEvaluators, movementEvaluators, productEvaluators, reductionEvaluators, samplingEvaluators}) {
+       {elementwiseEvaluators, forestEvaluators, movementEvaluators, productEvaluators, quantizedEvaluators,
+        recurrentEvaluators, scatterEvaluators, reductionEvaluators, samplingEvaluators, filteringEvaluators,
+        fourierEvaluators, randomEvaluators, regionEvaluators, seriesEvaluators, selectionEvaluators}) {
     for (const OpEvaluator& entry : family()) {
       if (entry.op == &op) return entry.evaluator;
     }
@@ -124,7 +127,7 @@ ir::Recipe::Step recipeStep(const ir::Derivation& derivation, DataType type, con
 
 ir::RecipePtr recipeFor(const ir::Node& node, std::vector<ir::RecipePtr> inputs) {
   if (node.is(ir::op::Constant)) return node[ir::key::recipe];
-  if (!evaluatorFor(node.op()) || !isStatic(node)) return nullptr;
+  if (node.is(ir::op::FreshSeed) || !evaluatorFor(node.op()) || !isStatic(node)) return nullptr;
   const DataType type = node.output()->element();
   const Shape shape = ir::examples(node.output()->shape());
   const ir::Derivation derivation{std::string(node.op().name), std::make_shared<ir::Attributes>(node.attributes())};

@@ -14,9 +14,19 @@ struct OpEvaluator {
 };
 
 std::span<const OpEvaluator> elementwiseEvaluators();
+std::span<const OpEvaluator> forestEvaluators();
+std::span<const OpEvaluator> filteringEvaluators();
+std::span<const OpEvaluator> fourierEvaluators();
 std::span<const OpEvaluator> movementEvaluators();
 std::span<const OpEvaluator> productEvaluators();
+std::span<const OpEvaluator> quantizedEvaluators();
+std::span<const OpEvaluator> recurrentEvaluators();
 std::span<const OpEvaluator> reductionEvaluators();
 std::span<const OpEvaluator> samplingEvaluators();
+std::span<const OpEvaluator> randomEvaluators();
+std::span<const OpEvaluator> regionEvaluators();
+std::span<const OpEvaluator> seriesEvaluators();
+std::span<const OpEvaluator> scatterEvaluators();
+std::span<const OpEvaluator> selectionEvaluators();
 
 }  // namespace willow::reference

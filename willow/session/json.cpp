@@ -9,11 +9,12 @@ namespace willow {
 using Json = nlohmann::json;
 
 void to_json(Json& json, const TensorSpec& spec) {
-  json = Json::array({spec.name, spec.type, spec.shape ? Json(*spec.shape) : Json()});
+  json = Json::array({spec.name, spec.type, spec.shape ? Json(*spec.shape) : Json(), spec.keys});
 }
 
 void from_json(const Json& json, TensorSpec& spec) {
-  spec = {json.at(0), json.at(1), json.at(2).is_null() ? std::nullopt : std::optional(json.at(2).get<Shape>())};
+  spec = {json.at(0), json.at(1), json.at(2).is_null() ? std::nullopt : std::optional(json.at(2).get<Shape>()),
+          json.at(3)};
 }
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Sharding, {{Sharding::Auto, "auto"}, {Sharding::Manual, "manual"}, {Sharding::Off, "off"}})

@@ -1,4 +1,5 @@
-// Subgraphs, with what they capture made explicit, and If: decided while importing where sizes decide it, or else kept.
+// Subgraphs, with what they capture made explicit; If, which is kept unless sizes decide it; and SequenceMap.
+#include "willow/onnx/import/containers.hpp"
 #include "willow/onnx/import/importer.hpp"
 #include "willow/onnx/import/order.hpp"
 #include "willow/onnx/import/scope.hpp"
@@ -9,11 +10,26 @@ namespace {
 /// A subgraph gets its own copy of a constant, so that passes can fold it.
 bool isPassedIn(const Value* value) { return value && !value->recipe(); }
 
+const Value* beforeConversions(const Value* value) {
+  while (value->producer(op::Cast) || value->producer(op::Reshape)) value = value->producer()->input(0);
+  return value;
+}
+
+/// Whether the condition compares an integer input with a constant. Such an input, a sample rate say, is a setting that
+/// seldom changes, and a variant for each branch runs on tuned kernels.
+bool testsSetting(const Value* condition) {
+  const ir::Node* test = beforeConversions(condition)->producer(op::Equal);
+  if (!test) return false;
+  const Value *a = beforeConversions(test->input(0)), *b = beforeConversions(test->input(1));
+  if (a->recipe()) std::swap(a, b);
+  return !a->producer() && !isFloat(a->element()) && b->recipe();
+}
+
 }  // namespace
 
 Scope::Bindings Scope::capturedBy(const SourceNode& node) {
   Bindings captures;
-  for (const std::string_view name : capturesOf(node)) captures.emplace_back(name, valueOf(name));
+  for (const std::string_view name : capturesOf(node)) captures.emplace_back(name, lookUp(name));
   return captures;
 }
 
@@ -23,17 +39,22 @@ ir::GraphPtr Scope::newSubgraph() {
 
 void Scope::addOperands(Values& operands, const Bindings& captures) {
   for (const auto& [name, value] : captures) {
-    if (isPassedIn(value)) operands.push_back(value);
+    std::ranges::copy_if(tensorsIn(value), std::back_inserter(operands), isPassedIn);
   }
 }
 
 Scope::Bindings Scope::passInto(ir::Graph& graph, Bindings captures) {
+  ir::Editor editor(graph);
+  const auto pass = [&](const Value* outer) {
+    if (!isPassedIn(outer)) return editor.constant(outer->recipe());
+    Value* inner = graph.addInput("", outer->type());
+    state_.contents.capture(*inner, *outer);
+    return inner;
+  };
   for (auto& [name, value] : captures) {
     if (!value) continue;
-    const Value* outer = value;
-    value = isPassedIn(outer) ? graph.addInput("", outer->type()) : ir::Editor(graph).constant(outer->recipe());
+    value = withTensors(editor, value, pass);
     value->name = name;
-    if (isPassedIn(outer)) state_.contents.capture(*value, *outer);
   }
   return captures;
 }
@@ -59,6 +80,7 @@ Values Scope::importIf(const SourceNode& node, Value* condition, const ir::Origi
   if (!target_.symbols().equal(condition->type().size(), 1))
     fail("the condition must be one bool, but {}", describe(condition));
   if (state_.contents.followsFromSizes(*condition)) return inlineBranch(node, condition, origin);
+  if (testsSetting(condition) && state_.contents.canFollow(*condition)) return inlineBranch(node, condition, origin);
   try {
     return keepBranches(node, condition, origin);
   } catch (const NeedsValues&) {
@@ -80,15 +102,23 @@ Values Scope::keepBranches(const SourceNode& node, Value* condition, const ir::O
   const Bindings captures = capturedBy(node);
   Values operands{condition};
   addOperands(operands, captures);
-  const auto makeBranch = [&](bool isThen) {
-    ir::GraphPtr graph = newSubgraph();
-    const Values results = importBranch(*graph, node, isThen, passInto(*graph, captures), origin);
-    for (size_t i = 0; i < results.size(); ++i) graph->addOutput(std::string(node.outputs[i]), results[i]);
-    return graph;
+  const auto fill = [&](ir::Graph& graph, bool isThen) {
+    Values results = importBranch(graph, node, isThen, passInto(graph, captures), origin);
+    for (size_t i = 0; i < results.size(); ++i) {
+      for (Value* tensor : tensorsIn(results[i])) graph.addOutput(std::string(node.outputs[i]), tensor);
+    }
+    return results;
   };
-  return ir::Editor(target_, origin)
-      .addNode(op::If, operands, {key::thenBranch(makeBranch(true)), key::elseBranch(makeBranch(false))})
-      .outputs();
+  const ir::GraphPtr thenBranch = newSubgraph(), elseBranch = newSubgraph();
+  Values results = fill(*thenBranch, true);
+  if (!std::ranges::equal(results, fill(*elseBranch, false), haveOneForm))
+    unsupported("a choice, by data, between sequences of different lengths or between a value and none");
+
+  ir::Editor editor(target_, origin);
+  const ir::Node& kept = editor.addNode(op::If, operands, {key::thenBranch(thenBranch), key::elseBranch(elseBranch)});
+  size_t next = 0;
+  for (Value*& result : results) result = withTensors(editor, result, [&](Value*) { return kept.output(next++); });
+  return results;
 }
 
 Values Scope::importBranch(ir::Graph& target, const SourceNode& node, bool isThen, const Bindings& captures,
@@ -99,6 +129,30 @@ Values Scope::importBranch(ir::Graph& target, const SourceNode& node, bool isThe
     fail("{} must be a graph with no inputs and {} outputs", name, node.outputs.size());
   }
   return importSubgraph(target, *source, {}, captures, origin);
+}
+
+Values Scope::importSequenceMap(const SourceNode& node, NodeReader& reader, const ir::Origin& origin) {
+  const SourceGraph* body = findAttribute(node.attributes, "body")->graph();
+  if (!body || body->inputs.size() != node.inputs.size() || body->outputs.size() != node.outputs.size()) {
+    fail("the body must be a graph with {} inputs and {} outputs", node.inputs.size(), node.outputs.size());
+  }
+  const size_t length = reader.symbols().specialize(Sequence::whole(reader.input()).length());
+  std::vector<Values> arguments(length), results(node.outputs.size());
+  for (Value* input : reader.inputs()) {
+    const Values items = isSequence(input) ? Sequence::whole(input).items(reader) : Values(length, input);
+    if (items.size() != length) fail("the sequences must have one length, but have {} and {}", length, items.size());
+    for (size_t i = 0; i < length; ++i) arguments[i].push_back(items[i]);
+  }
+  for (const Values& each : arguments) {
+    const Values mapped = importSubgraph(target_, *body, each, capturedBy(node), origin);
+    for (size_t i = 0; i < mapped.size(); ++i) results[i].push_back(mapped[i]);
+  }
+  Values sequences;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const DataType element = length > 0 ? results[i][0]->element() : body->outputs[i].type;
+    sequences.push_back(Sequence::from(element, results[i]).addTo(reader));
+  }
+  return sequences;
 }
 
 }  // namespace willow::importer

@@ -5,6 +5,8 @@
 #include <deque>
 #include <set>
 
+#include "willow/onnx/import/contrib.hpp"
+
 namespace willow::importer {
 namespace {
 
@@ -50,7 +52,7 @@ class SupportSurvey {
   }
 
   bool isSupported(const SourceNode& node, const Definition& definition, const Environment& environment) {
-    if (definition.lowering || isIf(node) || isLoop(node)) return true;
+    if (definition.lowering || findContribOp(node) || isIf(node) || isLoop(node) || isSequenceMap(node)) return true;
     if (!definition.schema || !definition.schema->hasBody()) return false;
     // No types are known yet. Which ops a body is made of hardly depends on them.
     std::vector<ir::Type> types;
@@ -112,8 +114,11 @@ std::string Environment::describe(const SourceNode& node) const {
 
 Definitions::Definitions(const SourceModel& model) {
   for (const auto family :
-       {activationLowerings, elementwiseLowerings, generatorLowerings, indexingLowerings, layoutLowerings,
-        matrixLowerings, normalizationLowerings, reductionLowerings, resizeLowerings, windowLowerings}) {
+       {activationLowerings,    featureLowerings, linearModelLowerings,   sequenceLowerings,     treeLowerings,
+        convTransposeLowerings, einsumLowerings,  elementwiseLowerings,   generatorLowerings,    indexingLowerings,
+        layoutLowerings,        matrixLowerings,  normalizationLowerings, quantizationLowerings, recurrentLowerings,
+        reductionLowerings,     resizeLowerings,  imageLowerings,         randomLowerings,       seriesLowerings,
+        signalLowerings,        scatterLowerings, selectionLowerings,     windowLowerings}) {
     for (const Lowering& lowering : family()) lowerings_[lowering.op()] = &lowering;
   }
   checkOpsets(model.opsets);
@@ -134,8 +139,8 @@ Definition Definitions::of(const SourceNode& node, const Environment& environmen
   const auto [entry, isNew] = schemas_.try_emplace({std::string(node.domain), std::string(node.op), definition.opset});
   if (isNew) entry->second = Schema::find(node.domain, node.op, definition.opset);
   if (entry->second) definition.schema = &*entry->second;
-  const auto lowering = lowerings_.find(node.op);
-  if (node.domain.empty() && lowering != lowerings_.end()) definition.lowering = lowering->second;
+  const auto lowering = lowerings_.find(node.qualifiedOp());
+  if (lowering != lowerings_.end()) definition.lowering = lowering->second;
   return definition;
 }
 

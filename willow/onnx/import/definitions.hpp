@@ -34,6 +34,7 @@ struct Definition {
 // The ops that need more than a lowering.
 inline bool isIf(const SourceNode& node) { return node.op == "If" && node.domain.empty(); }
 inline bool isLoop(const SourceNode& node) { return (node.op == "Loop" || node.op == "Scan") && node.domain.empty(); }
+inline bool isSequenceMap(const SourceNode& node) { return node.op == "SequenceMap" && node.domain.empty(); }
 
 class Definitions {
  public:

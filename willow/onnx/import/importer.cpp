@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "willow/onnx/import/observer.hpp"
 #include "willow/onnx/import/order.hpp"
 #include "willow/onnx/import/scope.hpp"
 #include "willow/support/extents.hpp"
@@ -23,6 +24,18 @@ TensorSpec specOf(const Declaration& declaration) {
   spec.shape.emplace();
   for (const DeclaredSize& size : *declaration.shape) spec.shape->push_back(std::max<int64_t>(size.value, -1));
   return spec;
+}
+
+/// Empty unless a ZipMap makes the tensor.
+std::vector<int64_t> keysOf(const SourceGraph& graph, std::string_view name) {
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->inputs.size() != 1 || node->outputs.size() != 1 || node->outputs[0] != name) continue;
+    if (node->op == "Identity") name = node->inputs[0];
+    const SourceAttribute* labels =
+        node->op == "ZipMap" ? findAttribute(node->attributes, "classlabels_int64s") : nullptr;
+    if (const auto* keys = labels ? std::get_if<Ints>(&labels->value) : nullptr) return *keys;
+  }
+  return {};
 }
 
 /// Makes the graph's inputs, with a symbol for each open size.
@@ -182,7 +195,8 @@ Interface readInterface(const SharedBytes& bytes) {
       if (value < 0 && !name.empty()) interface.namedSizes[std::string(name)].emplace_back(input.name, axis);
     }
   }
-  for (const Declaration& output : model.graph.outputs) interface.outputs.push_back(specOf(output));
+  for (const Declaration& output : model.graph.outputs)
+    interface.outputs.emplace_back(specOf(output)).keys = keysOf(model.graph, output.name);
   for (const StoredTensor& initializer : model.graph.initializers) interface.weights.push_back(initializer.spec());
   const std::set locations(model.locations.begin(), model.locations.end());
   interface.externalFiles.assign(locations.begin(), locations.end());
@@ -197,7 +211,9 @@ Imported import(const ModelFiles& files, const Examples& examples, const std::ve
   Imported imported;
   ir::Graph& graph = imported.graph;
   const auto exampleOf = [&](const Value& input) { return readInput(graph, examples, input); };
-  ImportState state{files.external, Definitions(model), {graph.symbols(), exampleOf}};
+  Observer observer(graph, examples);
+  ImportState state{
+      files.external, Definitions(model), {graph.symbols(), exampleOf, std::bind_front(&Observer::observe, &observer)}};
 
   // A caller who names the outputs may be cutting off the part of the model that is not supported.
   std::vector<const SourceNode*> needed;
@@ -210,9 +226,15 @@ Imported import(const ModelFiles& files, const Examples& examples, const std::ve
   Scope scope(state, graph, source, environment);
   if (variableWeights) scope.makeVariables(imported.variables);
   addInputs(scope, graph, source, examples);
-  for (const SourceNode* node : needed) scope.import(*node);
+  try {
+    for (const SourceNode* node : needed) scope.import(*node);
+  } catch (const UnsuitableSizes& error) {
+    if (observer.hasGuessed()) throw NeedsValues(error.what());
+    throw;
+  }
   for (const std::string_view name : outputNames(source, outputs))
     graph.addOutput(std::string(name), scope.valueOf(name));
+  observer.close();
   imported.tensors = describeTensors(scope, graph, source, order, needed);
   eraseDeadNodes(graph);
   return imported;

@@ -1,5 +1,8 @@
 #include "willow/onnx/import/scope.hpp"
 
+#include "willow/ir/quantized_ops.hpp"
+#include "willow/onnx/import/containers.hpp"
+#include "willow/onnx/import/contrib.hpp"
 #include "willow/onnx/import/importer.hpp"
 #include "willow/onnx/import/order.hpp"
 #include "willow/onnx/import/wire.hpp"
@@ -33,7 +36,19 @@ const Schema& checkedSchema(const SourceNode& node, const Definition& definition
   return *definition.schema;
 }
 
+/// Values of the narrow types can be converted, and nothing else.
+Values checkedForNarrowTypes(const SourceNode& node, Values values) {
+  constexpr std::string_view kOps[] = {"Cast",     "CastLike",       "Constant", "DequantizeLinear",
+                                       "Identity", "QuantizeLinear", "Shape",    "Size"};
+  for (const Value* value : values) {
+    if (value && ir::isNarrow(value->element()) && std::ranges::count(kOps, node.op) == 0)
+      unsupported(fmt::format("the element type {} in this op", value->element()));
+  }
+  return values;
+}
+
 bool dependsOnSymbols(const Value* value) {
+  if (isSequence(value)) return std::ranges::any_of(value->producer()->inputs(), dependsOnSymbols);
   return value && (!ir::constants(value->shape()) ||
                    (value->producer(op::Sizes) && !ir::constants((*value->producer())[key::values])));
 }
@@ -45,7 +60,9 @@ Scope::Scope(ImportState& state, ir::Graph& target, const SourceGraph& source, E
   for (const StoredTensor& initializer : source.initializers) initializers_[initializer.name()] = &initializer;
 }
 
-Value* Scope::valueOf(std::string_view name) {
+Value* Scope::valueOf(std::string_view name) { return requireTensor(lookUp(name)); }
+
+Value* Scope::lookUp(std::string_view name) {
   if (name.empty()) return nullptr;
   if (const auto known = values_.find(name); known != values_.end()) return known->second;
   const auto initializer = initializers_.find(name);
@@ -96,7 +113,7 @@ Values Scope::importAll() {
   for (const SourceNode* node : runOrder(source_, outerNames)) import(*node);
   Values results;
   for (const Declaration& output : source_.outputs) {
-    Value* value = results.emplace_back(valueOf(output.name));
+    Value* value = results.emplace_back(lookUp(output.name));
     if (value && !outerValues.contains(value)) value->name.clear();
   }
   return results;
@@ -117,17 +134,28 @@ Values Scope::apply(const SourceNode& node, const ir::Origin& origin) {
   SourceNode given = node;
   Values inputs;
   for (std::string_view& name : given.inputs) {
-    if (!inputs.emplace_back(valueOf(name))) name = "";
+    if (!inputs.emplace_back(lookUp(name))) name = "";
   }
   if (definition.function) return call(*definition.function, node, inputs, origin, false);
+  checkedForNarrowTypes(node, inputs);
+  if (const ContribOp* contrib = findContribOp(node); contrib && definition.opset != 0) {
+    contrib->check(given);
+    return lower(contrib->lowering, {node, contrib->attributes, definition.opset, inputs}, origin);
+  }
 
   const Schema& schema = checkedSchema(given, definition);
-  // ONNX's bodies are not all valid for every type that their op takes, though their meaning is plain.
-  if (!inOnnxBody_) schema.checkTypes(inputs);
+  Values tensors = inputs;
+  if (takesContainers(node)) std::ranges::replace_if(tensors, isContainer, nullptr);
+  std::ranges::for_each(tensors, requireTensor);
+  // ONNX's bodies are not all valid for every type that their op takes, though their meaning is plain. And a tensor
+  // also stands for an optional that holds it.
+  if (!inOnnxBody_ && !node.op.starts_with("Optional")) schema.checkTypes(tensors);
   if (isIf(node)) return importIf(node, inputs[0], origin);
   const CheckedNode checked{node, schema.defaults(), definition.opset, inputs};
   if (isLoop(node)) return lower([&](NodeReader& reader) { return importLoop(node, reader, origin); }, checked, origin);
-  if (definition.lowering) return lower(*definition.lowering, checked, origin);
+  if (isSequenceMap(node))
+    return lower([&](NodeReader& reader) { return importSequenceMap(node, reader, origin); }, checked, origin);
+  if (definition.lowering) return checkedForNarrowTypes(node, lower(*definition.lowering, checked, origin));
   if (!schema.hasBody()) unsupported("the op");
   std::vector<ir::Type> types;
   for (const Value* input : inputs) types.push_back(input ? input->type() : ir::Type());

@@ -27,7 +27,8 @@ class Scope {
 
   /// Gives a tensor its value, in place of any initializer. Null stands for an input that a call leaves out.
   void bind(std::string_view name, Value* value) { values_[name] = value; }
-  /// An initializer becomes a constant when it is first asked for. Throws if the tensor has no value yet.
+  /// An initializer becomes a constant when it is first asked for. Throws if the name has no value yet, or is no
+  /// tensor's.
   Value* valueOf(std::string_view name);
 
   /// Adds the core ops for a node whose inputs have values, and binds its outputs.
@@ -37,6 +38,8 @@ class Scope {
   friend class LoopImporter;
   using Bindings = std::vector<std::pair<std::string_view, Value*>>;
 
+  /// As `valueOf`, but it may be a sequence or an optional.
+  Value* lookUp(std::string_view name);
   Scope nested(ir::Graph& target, const SourceGraph& source, Environment environment) const;
   Values importAll();
   ir::Origin originOf(const SourceNode& node) const;
@@ -59,6 +62,7 @@ class Scope {
   Values keepBranches(const SourceNode& node, Value* condition, const ir::Origin& origin);
   Values importBranch(ir::Graph& target, const SourceNode& node, bool isThen, const Bindings& captures,
                       const ir::Origin& origin);
+  Values importSequenceMap(const SourceNode& node, NodeReader& reader, const ir::Origin& origin);
 
   // In loops.cpp.
   Values importLoop(const SourceNode& node, NodeReader& reader, const ir::Origin& origin);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "willow/ir/forest_ops.hpp"
+
 namespace willow::cpu {
 namespace {
 
@@ -66,7 +68,7 @@ kernels::MapProgram decode(const ir::Ints& numbers) {
 
 bool hasTunedKernel(const ir::Node& node) {
   namespace core = ir::op;
-  if (node.op().name.starts_with("cpu.") || node.is(core::Gather)) return true;
+  if (node.op().name.starts_with("cpu.") || node.is(core::Gather) || node.is(core::Forest)) return true;
   if (node.output()->element() != DataType::FLOAT) return false;
   const int rank = node.output()->rank();
   if (node.is(core::MaxPool) || node.is(core::AveragePool)) return rank <= 4;

@@ -2,8 +2,11 @@
 
 #include <map>
 
+#include "willow/ir/forest_ops.hpp"
 #include "willow/reference/evaluate.hpp"
 #include "willow/targets/cpu/ops.hpp"
+#include "willow/targets/cpu/quantized.hpp"
+#include "willow/targets/cpu/recurrence.hpp"
 
 namespace willow::cpu {
 namespace {
@@ -35,10 +38,14 @@ Kernel makeKernel(std::string_view name, const Request& request) {
       {op::Copy.name, makeCopy},
       {op::PackMatrix.name, makePackMatrix},
       {op::MatMul.name, makeMatMul},
+      {op::PackIntegers.name, makePackIntegers},
+      {op::IntegerMatMul.name, makeIntegerMatMul},
       {op::PackFilters.name, makePackFilters},
       {op::Conv.name, makeConv},
+      {op::Recurrence.name, makeRecurrence},
       {op::Moments.name, makeMoments},
       {core::Gather.name, makeGather},
+      {core::Forest.name, makeForest},
       {core::Attention.name, makeAttention},
       {core::Conv.name, makeVolumeConv},
       {core::MaxPool.name, makePool},

@@ -42,6 +42,7 @@ Kernel makeKernel(std::string_view name, const Request& request);
 Kernel makeMap(const Request& request);
 Kernel makeCopy(const Request& request);
 Kernel makeGather(const Request& request);
+Kernel makeForest(const Request& request);
 
 Kernel makePackMatrix(const Request& request);
 Kernel makeMatMul(const Request& request);

@@ -207,3 +207,9 @@ def test_scan_of_opset_8_with_lengths(device):
             body = b (float[3] a, float[3] e) => (float[3] c, float[3] d) { c = Add(a, e)  d = Mul(a, e) }> }"""
     feeds = ({"n": n, "s": floats(2, 3), "x": floats(2, 4, 3)} for n in [longs(4, 2), longs(1, 3)])
     assert_matches_onnxruntime(parse(text, 8), device, *feeds)
+
+
+def test_bit_cast_keeps_the_bits_of_halves(device):
+    bits = np.arange(2**16, dtype=np.uint16)
+    assert_agrees(results(device, "BitCast", 26, bits.view(np.float16), to=TensorProto.UINT16)[0], bits)
+    assert_agrees(results(device, "BitCast", 26, bits, to=TensorProto.FLOAT16)[0].view(np.uint16), bits)

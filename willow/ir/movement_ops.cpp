@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "willow/ir/bit_cast.hpp"
 #include "willow/ir/editor.hpp"
 #include "willow/ir/shape_rules.hpp"
 #include "willow/support/fail.hpp"
@@ -159,11 +160,18 @@ std::vector<Type> loop(const Operands& in) {
   return results;
 }
 
+std::vector<Type> bitCast(const Operands& in) {
+  const DataType type = in.attributes[key::type];
+  if (bitsOf(type) != bitsOf(in[0].element)) fail("{} has another width than the input: {}", type, in.describe(0));
+  return {{type, in[0].shape}};
+}
+
 }  // namespace
 
 const Op op::Constant{"Constant", OpKind::Other, 0, 0, {"recipe"}, constant};
 const Op op::Sizes{"Sizes", OpKind::Other, 0, 0, {"values", "shape", "type"}, sizes};
 const Op op::Iota{"Iota", OpKind::Other, 0, 0, {"shape"}, iota};
+const Op op::BitCast{"BitCast", OpKind::Other, 1, 1, {"type"}, bitCast};
 const Op op::Reshape{"Reshape", OpKind::Movement, 1, 1, {"shape"}, reshape};
 const Op op::Transpose{"Transpose", OpKind::Movement, 1, 1, {"permutation"}, transpose};
 const Op op::Slice{"Slice", OpKind::Movement, 1, 1, {"starts", "strides", "shape"}, slice};
@@ -176,7 +184,8 @@ const Op op::Loop{"Loop", OpKind::Other, 2, kAnyNumber, {"body"}, loop};
 
 std::vector<const Op*> movementOps() {
   using namespace op;
-  return {&Constant, &Sizes, &Iota, &Reshape, &Transpose, &Slice, &Expand, &Concat, &Pad, &Gather, &If, &Loop};
+  return {&Constant, &Sizes,  &Iota, &BitCast, &Reshape, &Transpose, &Slice,
+          &Expand,   &Concat, &Pad,  &Gather,  &If,      &Loop};
 }
 
 }  // namespace willow::ir

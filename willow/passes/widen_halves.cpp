@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "willow/ir/bit_cast.hpp"
 #include "willow/passes/decompose.hpp"
 #include "willow/passes/passes.hpp"
 
@@ -23,6 +24,8 @@ void widenHalves(Graph& graph, bool (*keeps)(const Node&)) {
   for (Node& node : graph.nodes()) {
     // A subgraph takes its operands as they are, and is widened on its own.
     if (!subgraphsOf(node).empty()) continue;
+    // Widening changes the bits.
+    if (node.is(op::BitCast)) continue;
     if (std::ranges::any_of(node.inputs(), isHalf) && !(keeps && keeps(node))) nodes.push_back(&node);
   }
   for (Node* node : nodes) {

@@ -1,6 +1,7 @@
 // The ops that make elements or copy them.
 #include <limits>
 
+#include "willow/ir/bit_cast.hpp"
 #include "willow/reference/elements.hpp"
 #include "willow/reference/families.hpp"
 #include "willow/support/fail.hpp"
@@ -144,11 +145,13 @@ void gather(const Call& call) {
   });
 }
 
+void bitCast(const Call& call) { copy(call.inputs[0], call.outputs[0]); }
+
 constexpr OpEvaluator kEvaluators[] = {
-    {&op::Constant, constant}, {&op::Sizes, sizes},         {&op::Iota, iota},
-    {&op::Reshape, reshape},   {&op::Transpose, transpose}, {&op::Slice, slice},
-    {&op::Expand, expand},     {&op::Concat, concat},       {&op::Pad, pad},
-    {&op::Gather, gather},
+    {&op::BitCast, bitCast}, {&op::Constant, constant}, {&op::Sizes, sizes},
+    {&op::Iota, iota},       {&op::Reshape, reshape},   {&op::Transpose, transpose},
+    {&op::Slice, slice},     {&op::Expand, expand},     {&op::Concat, concat},
+    {&op::Pad, pad},         {&op::Gather, gather},
 };
 
 }  // namespace

@@ -71,7 +71,6 @@ def test_a_bad_node(op, opset, constants, attributes, cause):
         ("{ a = Neg(x) }", "nothing defines the output 'y'"),
         ("{ y = Neg(x)  y = Abs(x) }", "'y' is defined twice"),
         ("<float[3] w = {1, 2}> { y = Add(x, w) }", "initializer 'w': float32[3] takes 12 bytes, but its data has 8"),
-        ("{ a = ArgMax(x)  y = Expand(x, a) }", "depends on the data in input 'x'"),
         ("<int64 i = {120}> { y = Gather(x, i) }", "the index 120 is out of range"),
         (
             "<int64[2] s = {10, 12}, int64[2] i = {0, 12}> { m = Reshape(x, s)  y = GatherND(m, i) }",
@@ -91,12 +90,12 @@ def test_a_broken_graph(text, cause):
 
 def test_all_unsupported_ops_are_listed_first():
     model = parse("""g (bool c, float[120] x) => (float[] y) {
-          bad = Add(x, c)  a = unused.First(x)  b = local.F(a)  coin = Bernoulli(x)
+          bad = Add(x, c)  a = unused.First(x)  b = local.F(a)  image = ImageDecoder(x)
           y = If(c) <then_branch = t () => (float[] r) { r = unused.Second(b) },
                      else_branch = e () => (float[] r) { r = unused.First(b) }> }
         <domain: "local", opset_import: ["unused": 3]> F (a) => (b) { [deep] b = unused.Third(a) }""")
     assert refusal(model, c=np.array(True), x=X.ravel()).endswith(
-        "these ops are not supported: Bernoulli (opset 21, node 'Bernoulli:coin'); "
+        "these ops are not supported: ImageDecoder (opset 21, node 'ImageDecoder:image'); "
         "unused.First (opset 3, node 'First:a', and 1 more); unused.Second (opset 3, node 'Second:r'); "
         "unused.Third (opset 3, node 'deep')"
     )

@@ -155,6 +155,12 @@ def test_agrees(op, x, attributes, device):
     check(op, device, x, **attributes)
 
 
+@each_host
+def test_svm_probabilities(device):
+    attributes = {"classlabels_ints": [5, 6, 8], "vectors_per_class": [1, 3, 2], **machine("RBF", 2, 3)}
+    check("SVMClassifier", device, rows(), prob_a=[-2.0, -1.0, -3.0], prob_b=numbers(3), **attributes)
+
+
 def test_an_unknown_category_can_be_an_error():
     engine = willow.compile(ml_model("OneHotEncoder", np.array([1]), cats_int64s=[1, 2], zeros=0))
     np.testing.assert_array_equal(engine.run({"x": np.array([2])})["y"], [[0, 1]])

@@ -113,10 +113,78 @@ struct Contests {
   Floats votesIfAllLost, gains;
 };
 
+/// From the contests' scores, by Platt's sigmoid: [N,classes,classes], the chance that the one beats the other.
+Value* pairwiseChances(NodeReader& node, Value* scores, int64_t classes) {
+  constexpr double kLeastChance = 1e-7;
+  const int64_t contests = classes * (classes - 1) / 2;
+  if (std::ssize(node.reals("prob_a")) != contests || std::ssize(node.reals("prob_b")) != contests)
+    fail("'prob_a' and 'prob_b' must have {} entries", contests);
+  Value* against = plus(node, node.add(op::Mul, {scores, ml::listOf(node, node.reals("prob_a"), kReal)}), "prob_b");
+  Value* loses = node.add(op::Clip, {node.add(op::Sigmoid, {against}), node.like(scores, kLeastChance),
+                                     node.like(scores, 1 - kLeastChance)});
+  Value* table = node.add(
+      op::Concat, {ml::withComplement(node, loses, 1), node.filled(kReal, 0, {scores->shape()[0], 1})}, {key::axis(1)});
+  Ints columns(classes * classes, 2 * contests);
+  for (int64_t first = 0, contest = 0; first < classes; ++first) {
+    for (int64_t second = first + 1; second < classes; ++second, ++contest) {
+      columns[first * classes + second] = contest;
+      columns[second * classes + first] = contests + contest;
+    }
+  }
+  return node.add(op::Gather, {table, node.constant(Tensor::of<int64_t>({classes, classes}, columns))}, {key::axis(1)});
+}
+
+/// One sweep of coordinate descent on pᵀQp, among the p[N,1,classes] that add up to 1. It gives whether to go on, the
+/// count of sweeps, and p. The limits are LIBSVM's: its results stop this far short of the minimum.
+void addCouplingSweep(ir::Graph& body, Value* sweeps, Value* start, Value* q) {
+  constexpr double kTolerance = 0.005, kMaxSweeps = 100;
+  ir::Editor editor(body);
+  const int64_t classes = q->shape()[1].example();
+  const auto reduced = [&](Value* x, Ints axes, ir::Reduction reduction) {
+    return editor.add(op::Reduce, {x}, {key::axes(std::move(axes)), key::reduction(reduction)});
+  };
+  const auto residuals = [&](Value* p) {
+    Value* qp = editor.add(op::MatMul, {p, q});
+    return editor.add(op::Sub, {reduced(editor.add(op::Mul, {p, qp}), {2}, ir::Reduction::Sum), qp});
+  };
+  Value* p = start;
+  for (int64_t i = 0; i < classes; ++i) {
+    Value* step =
+        editor.add(op::Div, {editor.slice(residuals(p), 2, i, 1), editor.slice(editor.slice(q, 1, i, 1), 2, i, 1)});
+    std::vector<float> unit(classes);
+    unit[i] = 1;
+    Value* moved =
+        editor.add(op::Add, {p, editor.add(op::Mul, {step, editor.constant(Tensor::of<float>({classes}, unit))})});
+    p = editor.add(op::Div, {moved, editor.add(op::Add, {step, editor.scalar(kReal, 1)})});
+  }
+  Value* error = reduced(editor.add(op::Abs, {residuals(start)}), {2}, ir::Reduction::Max);
+  Value* isFar = editor.add(op::LessOrEqual, {editor.scalar(kReal, kTolerance / static_cast<double>(classes)), error});
+  Value* farRows = editor.reshape(reduced(editor.cast(isFar, kReal), {0}, ir::Reduction::Sum), {});
+  Value* next = editor.add(op::Add, {sweeps, editor.scalar(kReal, 1)});
+  body.addOutput("condition", editor.add(op::And, {editor.cast(farRows, DataType::BOOL),
+                                                   editor.add(op::Less, {next, editor.scalar(kReal, kMaxSweeps)})}));
+  body.addOutput("sweeps", next);
+  body.addOutput("p", editor.add(op::Where, {isFar, p, start}));
+}
+
+/// The probabilities[N,classes] that best fit the pairwise chances, by the second method of Wu, Lin and Weng.
+Value* coupled(NodeReader& node, Value* chances, int64_t classes) {
+  const Dim& rows = chances->shape()[0];
+  Value* isDiagonal = node.add(op::Equal, {node.positions(classes, 1, 3), node.positions(classes, 2, 3)});
+  Value* q =
+      node.add(op::Where, {isDiagonal, node.reduce(node.add(op::Mul, {chances, chances}), {1}, ir::Reduction::Sum),
+                           node.add(op::Neg, {node.add(op::Mul, {chances, node.transposeMatrix(chances)})})});
+  const Values operands{node.scalar(DataType::BOOL, 1), node.scalar(kReal, 0),
+                        node.filled(kReal, 1 / static_cast<double>(classes), {rows, 1, classes}), q};
+  const auto body = std::make_shared<ir::Graph>(node.graph().sharedSymbols());
+  for (const Value* operand : std::span(operands).subspan(1)) body->addInput("", operand->type());
+  addCouplingSweep(*body, body->inputs()[0], body->inputs()[1], body->inputs()[2]);
+  return node.reshape(node.addNode(op::Loop, operands, {key::body(body)}).output(1), {rows, classes});
+}
+
 Values svmClassifier(NodeReader& node) {
   const Ints& labels = ml::labelsOf(node, "classlabels_ints");
   const ml::Transform transform = ml::transformOf(node);
-  if (!ml::numbersOf(node, "prob_a").empty()) unsupported("estimating probabilities, by 'prob_a' and 'prob_b',");
   Ints firsts{0};
   for (const int64_t count : node.integers("vectors_per_class", {})) {
     if (count < 0 || count > INT32_MAX) fail("a class cannot have {} support vectors", count);
@@ -131,7 +199,11 @@ Values svmClassifier(NodeReader& node) {
   Value* wins = node.cast(node.add(op::Less, {node.like(scores, 0), scores}), kReal);
   Value* votes = node.add(op::Add, {products(node, wins, contests.gains, std::ssize(labels), "coefficients"),
                                     ml::listOf(node, contests.votesIfAllLost, kReal)});
-  if (labels.size() == 2) scores = ml::withComplement(node, scores, 0);
+  if (!ml::numbersOf(node, "prob_a").empty()) {
+    scores = coupled(node, pairwiseChances(node, scores, std::ssize(labels)), std::ssize(labels));
+  } else if (labels.size() == 2) {
+    scores = ml::withComplement(node, scores, 0);
+  }
   return {ml::bestLabels(node, votes, labels), ml::transformed(node, scores, transform)};
 }
 

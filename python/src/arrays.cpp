@@ -58,7 +58,7 @@ DataType dataTypeOfDescriptor(PyArray_Descr* descriptor) {
   const std::string name = nb::str(nb::handle(reinterpret_cast<PyObject*>(descriptor))).c_str();
   if (PyDataType_ISUSERDEF(descriptor)) {
     const DataType type = parseDataType(name);
-    if (bitsOf(type) == 8 * PyDataType_ELSIZE(descriptor)) return type;
+    if ((bitsOf(type) + 7) / 8 == PyDataType_ELSIZE(descriptor)) return type;
   }
   throw Error("arrays of " + name + " are not supported");
 }
@@ -68,10 +68,30 @@ void releaseWithGil(PyObject* object) {
   Py_DECREF(object);
 }
 
+bool isPacked(DataType type) { return bitsOf(type) > 0 && bitsOf(type) < 8; }
+
+Tensor packed(DataType type, Shape shape, const uint8_t* elements) {
+  Tensor tensor(type, std::move(shape));
+  auto* bytes = static_cast<uint8_t*>(tensor.data());
+  std::fill_n(bytes, tensor.bytes(), 0);
+  const int bits = bitsOf(type);
+  for (int64_t i = 0, count = tensor.size(); i < count; ++i)
+    bytes[i * bits / 8] |= (elements[i] & ((1 << bits) - 1)) << i * bits % 8;
+  return tensor;
+}
+
+void unpack(const Tensor& tensor, uint8_t* elements) {
+  const auto* bytes = static_cast<const uint8_t*>(tensor.data());
+  const int bits = bitsOf(tensor.type());
+  for (int64_t i = 0, count = tensor.size(); i < count; ++i)
+    elements[i] = bytes[i * bits / 8] >> i * bits % 8 & ((1 << bits) - 1);
+}
+
 Tensor share(nb::object value) {
   PyArrayObject* array = arrayOf(value);
   const DataType type = dataTypeOfDescriptor(PyArray_DESCR(array));
   Shape shape(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
+  if (isPacked(type)) return packed(type, std::move(shape), static_cast<const uint8_t*>(PyArray_DATA(array)));
   return Tensor::borrow(type, std::move(shape), PyArray_DATA(array), {value.release().ptr(), releaseWithGil});
 }
 
@@ -107,13 +127,21 @@ Tensor toWritableTensor(nb::handle value, std::string_view role, std::string_vie
     if (!PyArray_Check(value.ptr()) || !PyArray_ISCARRAY(arrayOf(value))) {
       throw Error("it must be a writable NumPy array: C-contiguous, aligned and in native byte order");
     }
-    return share(nb::borrow(value));
+    Tensor tensor = share(nb::borrow(value));
+    if (isPacked(tensor.type())) throw Error("elements of less than a byte cannot be written in place");
+    return tensor;
   });
 }
 
 nb::object toArray(const Tensor& tensor) {
   // NumPy takes over the references to the type and to the owner, also where it fails.
   auto* descriptor = reinterpret_cast<PyArray_Descr*>(toNumpyType(tensor.type()).release().ptr());
+  if (isPacked(tensor.type())) {
+    nb::object array =
+        checked(PyArray_SimpleNewFromDescr(static_cast<int>(tensor.shape().size()), tensor.shape().data(), descriptor));
+    unpack(tensor, static_cast<uint8_t*>(PyArray_DATA(arrayOf(array))));
+    return array;
+  }
   nb::object array = checked(PyArray_NewFromDescr(&PyArray_Type, descriptor, static_cast<int>(tensor.shape().size()),
                                                   tensor.shape().data(), nullptr, tensor.data(),
                                                   tensor.data() ? NPY_ARRAY_CARRAY : 0, nullptr));

@@ -11,10 +11,13 @@ from bench.export_models import exported
 from bench.model_data import disagreement, random_feed, stored_tensors, token_feed
 
 FLOAT32_MODELS = ["candy-8", "shufflenet-v2", "super-resolution", "mnist", "ultraface", "ppocr-cls", "magika", "yunet"]
+RECURRENT_MODELS = ["gtcrn", "dtln", "silero-vad"]
 FLOAT16_MODELS = ["candy-8-fp16", "squeezenet-fp16"]
 
 #: The most that an arena may exceed its lower bound by.
 ARENA_SLACK = 1.05
+#: Relative to the largest expected value. One rounding that falls the other way spreads through a quantised model.
+QUANTIZED_TOLERANCE = 0.1
 #: Steps that make indices and masks may stay with the reference evaluator.
 BOOKKEEPING_TYPES = ("int32", "int64", "bool")
 
@@ -29,6 +32,8 @@ def oracle(model):
     """ONNX Runtime with its optimiser off, as a function from a feed to outputs."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # Without VNNI, its 8-bit products would saturate.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda feed: dict(zip(names, session.run(names, feed), strict=True))
@@ -43,7 +48,7 @@ def assert_tuned(engine):
 
 
 @each_instruction_set
-@pytest.mark.parametrize("name", FLOAT32_MODELS + FLOAT16_MODELS)
+@pytest.mark.parametrize("name", FLOAT32_MODELS + RECURRENT_MODELS + FLOAT16_MODELS)
 def test_gives_the_stored_outputs(models, name, instruction_set):
     feed = stored_tensors(models / name, "input")
     engine = compile_for(models / name / "model.onnx", feed, instruction_set=instruction_set)
@@ -68,6 +73,46 @@ def test_runs_other_sizes_with_no_new_compile(models, name, shapes):
         feed = {input_name: np.resize(stored, shape)}
         assert disagreement(engine.run(feed), expected(feed)) is None, shape
     assert engine.report()["compiles"] == 1
+
+
+def test_silero_carries_its_state_at_either_sample_rate(models):
+    model = models / "silero-vad" / "model.onnx"
+    engine, expected = willow.compile(model), oracle(model)
+    sound = stored_tensors(models / "silero-vad", "input")["input"]
+    for rate, shape in [(16000, (1, 576)), (8000, (3, 288))]:
+        feed = {
+            "input": np.resize(sound, shape),
+            "state": np.zeros((2, shape[0], 128), np.float32),
+            "sr": np.array(rate),
+        }
+        for _ in range(3):
+            outputs = engine.run(feed)
+            assert disagreement(outputs, expected(feed)) is None, rate
+            feed["state"] = outputs["stateN"]
+
+
+@each_instruction_set
+def test_a_statically_quantized_classifier(models, instruction_set):
+    folder = models / "shufflenet-v2-qdq"
+    feed, (expected,) = stored_tensors(folder, "input"), stored_tensors(folder, "output").values()
+    engine = compile_for(folder / "model.onnx", feed, instruction_set=instruction_set)
+    (got,) = engine.run(feed).values()
+    assert got.argmax() == expected.argmax()
+    assert np.abs(got - expected).max() <= QUANTIZED_TOLERANCE * np.abs(expected).max()
+    assert_tuned(engine)
+
+
+@pytest.mark.full
+@each_instruction_set
+def test_a_dynamically_quantized_text_encoder(instruction_set, tmp_path):
+    from onnxruntime.quantization import quantize_dynamic
+
+    model, feed = tmp_path / "int8.onnx", token_feed(1, 128)
+    quantize_dynamic(exported("minilm-l6"), model)
+    engine = compile_for(model, feed, instruction_set=instruction_set)
+    (got,), (expected,) = engine.run(feed).values(), oracle(model)(feed).values()
+    assert np.abs(got - expected).max() <= QUANTIZED_TOLERANCE * np.abs(expected).max()
+    assert_tuned(engine)
 
 
 def test_names_the_node_and_opset_of_a_mislabelled_model(models):

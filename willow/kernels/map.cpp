@@ -1,6 +1,8 @@
 #include "willow/kernels/map.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <utility>
 
 #include "willow/support/extents.hpp"
@@ -17,6 +19,20 @@ namespace willow::kernels::HWY_NAMESPACE {
 namespace math {
 HWY_INLINE Vec MulAdd(Vec a, Vec b, Vec c) { return hn::MulAdd(a, b, c); }
 HWY_INLINE Vec Copy(Vec a) { return a; }
+
+/// Within the range of an integer type that floats hold exactly, and 0 for NaN.
+template <class T>
+HWY_INLINE Vec saturated(Vec x) {
+  const Vec low = splat(std::numeric_limits<T>::min()), high = splat(std::numeric_limits<T>::max());
+  return hn::IfThenZeroElse(hn::IsNaN(x), hn::Min(high, hn::Max(low, x)));
+}
+
+HWY_INLINE Vec Dequantize(Vec x, Vec scale, Vec zero) { return hn::Mul(hn::Sub(x, zero), scale); }
+HWY_INLINE Vec inSteps(Vec x, Vec scale, Vec zero) { return hn::Add(hn::Round(hn::Div(x, scale)), zero); }
+HWY_INLINE Vec QuantizeInt8(Vec x, Vec scale, Vec zero) { return saturated<int8_t>(inSteps(x, scale, zero)); }
+HWY_INLINE Vec QuantizeUint8(Vec x, Vec scale, Vec zero) { return saturated<uint8_t>(inSteps(x, scale, zero)); }
+HWY_INLINE Vec QuantizeInt16(Vec x, Vec scale, Vec zero) { return saturated<int16_t>(inSteps(x, scale, zero)); }
+HWY_INLINE Vec QuantizeUint16(Vec x, Vec scale, Vec zero) { return saturated<uint16_t>(inSteps(x, scale, zero)); }
 }  // namespace math
 
 namespace {
@@ -67,6 +83,21 @@ void convert(const From* from, int64_t fromStride, To* to, int64_t toStride, int
   for (; i < count; ++i) to[i * toStride] = static_cast<To>(from[i * fromStride]);
 }
 
+template <class T>
+void storeIntegers(const float* from, T* to, int64_t stride, int64_t count) {
+  int64_t i = 0;
+  if constexpr (sizeof(T) <= 2) {
+    constexpr hn::Rebind<int32_t, Floats> kWide;
+    constexpr hn::Rebind<T, Floats> kNarrow;
+    for (; stride == 1 && i + kLanes <= count; i += kLanes)
+      hn::StoreU(hn::DemoteTo(kNarrow, hn::ConvertTo(kWide, math::saturated<T>(load(from + i)))), kNarrow, to + i);
+  }
+  for (; i < count; ++i) {
+    const double value = std::clamp<double>(from[i], std::numeric_limits<T>::min(), std::numeric_limits<T>::max());
+    to[i * stride] = std::isnan(value) ? 0 : static_cast<T>(value);
+  }
+}
+
 /// Gives a block of an input the form that loops read, in `temporary` unless it has that form already.
 Rows stage(const Plane& plane, const Rows& temporary, int64_t rows, int64_t columns) {
   if (isFloatRows(plane)) return {plane.floats(), plane.rowStride, -1};
@@ -92,10 +123,12 @@ Rows stage(const Plane& plane, const Rows& temporary, int64_t rows, int64_t colu
 
 void unstage(const Rows& result, const Plane& plane, int64_t rows, int64_t columns) {
   visitType(plane.type, [&]<class T>(T) HWY_ATTR {
-    if constexpr (!std::is_integral_v<T> || std::is_same_v<T, bool>) {
-      for (int64_t row = 0; row < rows; ++row) {
-        T* to = static_cast<T*>(plane.data) + row * plane.rowStride;
+    for (int64_t row = 0; row < rows; ++row) {
+      T* to = static_cast<T*>(plane.data) + row * plane.rowStride;
+      if constexpr (!std::is_integral_v<T> || std::is_same_v<T, bool>) {
         convert(result.data + row * result.stride, 1, to, plane.columnStride, columns);
+      } else if constexpr (sizeof(T) <= 4) {
+        storeIntegers(result.data + row * result.stride, to, plane.columnStride, columns);
       }
     }
   });

@@ -13,7 +13,8 @@
 namespace willow::kernels {
 
 // As X(name, operands). All work on floats, with 0 and 1 for bools, and mean what the core op of that name means.
-// MulAdd is a·b + c, rounded once where the processor can. Copy is the identity.
+// MulAdd is a·b + c, rounded once where the processor can. Copy is the identity. There is a Quantize for each type that
+// it saturates to.
 // clang-format off
 #define WILLOW_MAP_FUNCTIONS(X) \
   X(Abs, 1) X(Neg, 1) X(Sign, 1) X(Relu, 1) X(Ceil, 1) X(Floor, 1) X(Round, 1) X(Reciprocal, 1) X(Sqrt, 1) \
@@ -22,7 +23,8 @@ namespace willow::kernels {
   X(Sigmoid, 1) X(Softplus, 1) X(Silu, 1) X(HardSwish, 1) X(Gelu, 1) X(GeluTanh, 1) \
   X(Add, 2) X(Sub, 2) X(Mul, 2) X(Div, 2) X(Pow, 2) X(Fmod, 2) X(Min, 2) X(Max, 2) X(PRelu, 2) X(Clip, 3) \
   X(Equal, 2) X(Less, 2) X(LessOrEqual, 2) X(Not, 1) X(And, 2) X(Or, 2) X(Xor, 2) X(Where, 3) \
-  X(MulAdd, 3) X(Copy, 1)
+  X(MulAdd, 3) X(Copy, 1) \
+  X(Dequantize, 3) X(QuantizeInt8, 3) X(QuantizeUint8, 3) X(QuantizeInt16, 3) X(QuantizeUint16, 3)
 // clang-format on
 
 #define WILLOW_NAME_FUNCTION(name, operands) name,
@@ -44,7 +46,8 @@ struct Instruction {
 using MapProgram = std::vector<Instruction>;
 
 /// Applies `program` to rows × columns elements. Inputs of any type become floats as they are loaded, and the result
-/// becomes the output's type, which is bool or a float, as it is stored. The output may be one of the inputs.
+/// becomes the output's type, as it is stored. That is bool, a float, or an integer of up to 32 bits, which it
+/// is truncated and saturated to, with 0 for NaN. The output may be one of the inputs.
 void map(Isa isa, const MapProgram& program, std::span<const Plane> inputs, const Plane& output, int64_t rows,
          int64_t columns);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "willow/ir/quantized_ops.hpp"
 #include "willow/ir/shape_rules.hpp"
 #include "willow/support/visit_type.hpp"
 
@@ -10,7 +11,7 @@ namespace willow::importer {
 void unsupported(std::string_view what) { throw Unsupported(fmt::format("{} is not supported", what)); }
 
 DataType supportedType(DataType type) {
-  if (!isComputable(type)) unsupported(fmt::format("the element type {}", type));
+  if (!ir::isNarrow(type) && !isComputable(type)) unsupported(fmt::format("the element type {}", type));
   return type;
 }
 

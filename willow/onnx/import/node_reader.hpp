@@ -49,6 +49,13 @@ class NodeReader : public ir::Editor {
   size_t outputCount() const { return node_.source.outputs.size(); }
   bool hasOutput(size_t index) const { return index < outputCount() && !node_.source.outputs[index].empty(); }
 
+  /// The same node on other inputs, for a lowering that builds on another.
+  NodeReader withInputs(Values inputs) const {
+    NodeReader other = *this;
+    other.node_.inputs = std::move(inputs);
+    return other;
+  }
+
   /// All of a variadic op's.
   Values inputs() const;
   Value* input(size_t index = 0) const;
@@ -66,6 +73,7 @@ class NodeReader : public ir::Editor {
   Ints integers(std::string_view name, const Ints& fallback) const { return has(name) ? integers(name) : fallback; }
   const ir::Floats& reals(std::string_view name) const { return get<ir::Floats>(name); }
   std::string_view text(std::string_view name) const { return get<std::string_view>(name); }
+  const Names& texts(std::string_view name) const { return get<Names>(name); }
   DataType type(std::string_view name) const { return supportedType(dataTypeFromOnnx(integer(name))); }
   ir::RecipePtr tensor(std::string_view name) const;
   /// The meaning of a string attribute. Any other string is unsupported.
@@ -80,6 +88,8 @@ class NodeReader : public ir::Editor {
   // What a value holds, where a core op takes it as an attribute. The first two stay symbolic if they can.
   Dims dimsOf(const Value* value) const { return contents_.dimsOf(*value); }
   std::optional<Dims> wholeNumbersOf(const Value* value) const { return contents_.wholeNumbersOf(*value); }
+  /// The one integer in a value that depends on data, as a symbol whose example may be `guess`.
+  Dim observe(const Value* value, int64_t guess) const { return contents_.observe(*value, guess).at(0); }
   Ints integersOf(const Value* value) const;
   ir::Floats realsOf(const Value* value) const;
   /// A list that older opsets give as an attribute, and newer ones as an input. Absent if the node has neither.

@@ -3,6 +3,7 @@
 #include "willow/ir/printer.hpp"
 #include "willow/ir/verifier.hpp"
 #include "willow/passes/decompose.hpp"
+#include "willow/passes/matching.hpp"
 #include "willow/passes/passes.hpp"
 #include "willow/runtime/executor.hpp"
 #include "willow/support/log.hpp"
@@ -10,10 +11,15 @@
 #include "willow/targets/cpu/layout.hpp"
 #include "willow/targets/cpu/lowering.hpp"
 #include "willow/targets/cpu/ops.hpp"
+#include "willow/targets/cpu/quantized.hpp"
 #include "willow/targets/cpu/steps/steps.hpp"
 
 namespace willow::cpu {
 namespace {
+
+bool isPacker(std::string_view name) {
+  return name == op::PackFilters.name || name == op::PackMatrix.name || name == op::PackIntegers.name;
+}
 
 class CpuTarget final : public runtime::Target {
  public:
@@ -33,6 +39,7 @@ class CpuTarget final : public runtime::Target {
     passes::widenHalves(graph);
     decompose(graph);
     passes::foldConstants(graph);
+    lowerQuantized(graph, isa_);
     selectAlgorithms(graph, isa_);
     passes::applyPatterns(graph, {passes::padWithConcats});
     passes::applyPatterns(graph,
@@ -58,15 +65,20 @@ class CpuTarget final : public runtime::Target {
 
   /// Constant weights are packed by the same kernel as those that are fed, but once, as the last step of their recipe.
   ir::Recipe::Step recipeStep(const ir::Derivation& derivation, DataType type, const Shape& shape) const override {
-    if (derivation.kernel != op::PackFilters.name && derivation.kernel != op::PackMatrix.name) return nullptr;
+    if (!isPacker(derivation.kernel)) return nullptr;
     return [=, factory = kernels_, threads = threads_](std::span<const Tensor> weights) {
       Tensor packed(type, shape);
       if (packed.size() == 0) return packed;
-      const runtime::Kernel packer =
-          factory(derivation.kernel, {*derivation.attributes, {View::of(weights[0])}, {View::of(packed)}, threads});
-      void *const input = weights[0].data(), *const output = packed.data();
+      runtime::KernelRequest request{*derivation.attributes, {}, {View::of(packed)}, threads};
+      std::vector<void*> inputs;
+      for (const Tensor& weight : weights) {
+        request.inputs.push_back(View::of(weight));
+        inputs.push_back(weight.data());
+      }
+      const runtime::Kernel packer = factory(derivation.kernel, request);
+      void* const output = packed.data();
       Team team(threads);
-      packer.run(team, {&input, 1}, {&output, 1}, allocate(packer.workspaceBytes(threads)).get());
+      packer.run(team, inputs, {&output, 1}, allocate(packer.workspaceBytes(threads)).get());
       return packed;
     };
   }
@@ -75,12 +87,14 @@ class CpuTarget final : public runtime::Target {
   bool isEnabled(std::string_view rewrite) const { return std::ranges::count(disabled_, rewrite) == 0; }
 
   bool foldPacking(passes::Rewriter& rewriter, const ir::Node& node) const {
-    if (!(node.is(op::PackFilters) || node.is(op::PackMatrix)) || !node.input(0)->recipe()) return false;
+    if (!isPacker(node.op().name) || !std::ranges::all_of(node.inputs(), passes::isConstant)) return false;
+    std::vector<ir::RecipePtr> weights;
+    for (const ir::Value* input : node.inputs()) weights.push_back(input->recipe());
+    const DataType type = node.output()->element();
     const Shape shape = ir::examples(node.output()->shape());
     const ir::Derivation derivation{std::string(node.op().name), std::make_shared<ir::Attributes>(node.attributes())};
     return rewriter.replace(
-        rewriter.constant(ir::Recipe::derived(DataType::FLOAT, shape, derivation, {node.input(0)->recipe()},
-                                              recipeStep(derivation, DataType::FLOAT, shape))));
+        rewriter.constant(ir::Recipe::derived(type, shape, derivation, weights, recipeStep(derivation, type, shape))));
   }
 
   kernels::Isa isa_;

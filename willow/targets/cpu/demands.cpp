@@ -5,6 +5,7 @@
 
 #include "willow/ir/editor.hpp"
 #include "willow/targets/cpu/ops.hpp"
+#include "willow/targets/cpu/quantized.hpp"
 
 namespace willow::cpu {
 namespace {
@@ -118,7 +119,7 @@ Demands demandsOf(const Node& node, Inputs inputs) {
     demandMap(node, inputs, demands);
   } else if (node.is(op::Conv)) {
     demandConv(node, inputs, demands);
-  } else if (node.is(op::MatMul)) {
+  } else if (node.is(op::MatMul) || node.is(op::IntegerMatMul)) {
     demandMatMul(node, demands);
   } else if (node.is(core::Attention)) {
     demandAttention(node, inputs, demands);
@@ -139,7 +140,8 @@ Demands demandsOf(const Node& node, Inputs inputs) {
   } else {
     // Packing and gathering.
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!node.is(op::PackMatrix)) demands.inputs[i] = {Demand::rowMajor(inputs[i].type.rank())};
+      if (!node.is(op::PackMatrix) && !node.is(op::PackIntegers))
+        demands.inputs[i] = {Demand::rowMajor(inputs[i].type.rank())};
     }
     demands.output = Demand::rowMajor(rank);
   }

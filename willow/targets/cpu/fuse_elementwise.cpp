@@ -4,10 +4,12 @@
 #include <limits>
 #include <numeric>
 
+#include "willow/ir/quantized_ops.hpp"
 #include "willow/passes/matching.hpp"
 #include "willow/passes/rewriter.hpp"
 #include "willow/targets/cpu/lowering.hpp"
 #include "willow/targets/cpu/ops.hpp"
+#include "willow/targets/cpu/quantized.hpp"
 
 namespace willow::cpu {
 namespace {
@@ -81,16 +83,24 @@ bool fitsRegisters(const Value* value) {
   return value->element() == DataType::FLOAT || value->element() == DataType::BOOL;
 }
 
+Function quantizerTo(DataType type) {
+  if (bitsOf(type) == 8) return isSignedInteger(type) ? Function::QuantizeInt8 : Function::QuantizeUint8;
+  return isSignedInteger(type) ? Function::QuantizeInt16 : Function::QuantizeUint16;
+}
+
 std::optional<Function> functionOf(const Node& node) {
+  if (node.is(core::Quantize)) return quantizerTo(node.output()->element());
+  if (node.is(core::Dequantize)) return Function::Dequantize;
   if (node.is(core::Cast)) {
     // Loads and stores convert. Only a load may round, since a store after it would round a second time.
     const DataType to = node[key::type];
-    const bool storable = to == DataType::BOOL || to == DataType::FLOAT16 || to == DataType::BFLOAT16;
+    const bool storable = to == DataType::BOOL || to == DataType::FLOAT16 || to == DataType::BFLOAT16 ||
+                          (isInteger(to) && bitsOf(to) <= 32);
     return to == DataType::FLOAT || (storable && fitsRegisters(node.input(0))) ? std::optional(Function::Copy)
                                                                                : std::nullopt;
   }
-  // An integer exponent is converted as it is loaded, which is exact for all whose result is not 0, 1 or infinite.
-  const size_t checked = node.is(core::Pow) && isInteger(node.input(1)->element()) ? 1 : node.inputs().size();
+  // An integer exponent is converted as it is loaded.
+  const size_t checked = node.is(core::Pow) && passes::holdsSmallIntegers(node.input(1)) ? 1 : node.inputs().size();
   if (!std::ranges::all_of(std::span(node.inputs()).first(checked), fitsRegisters)) return std::nullopt;
   return kernels::functionNamed(node.op().name);
 }
@@ -149,10 +159,9 @@ bool startChain(Rewriter& rewriter, Node& node) {
       {key::program(encode({instruction})), key::shape(node.output()->shape()), key::type(node.output()->element())}));
 }
 
-/// A cast to bool is only finished by its store, which makes any nonzero value true.
+/// A cast to any type but float32 is only finished by its store.
 bool leavesExactResult(const Node& map) {
-  return map.output()->element() == DataType::FLOAT ||
-         (map.output()->element() == DataType::BOOL && decode(map[key::program]).back().function != Function::Copy);
+  return map.output()->element() == DataType::FLOAT || decode(map[key::program]).back().function != Function::Copy;
 }
 
 bool joinChains(Rewriter& rewriter, Node& map) {
@@ -173,8 +182,8 @@ bool fuseChain(Rewriter& rewriter, Node& map) {
   if (!map.is(op::Map) || map.output()->element() != DataType::FLOAT) return false;
   for (Value* input : map.inputs()) {
     const Node* product = input->producer();
-    if (!feedsOnly(input, map, rewriter.symbols()) || !hasEpilogue(*product) || !(*product)[key::program].empty())
-      continue;
+    if (!feedsOnly(input, map, rewriter.symbols()) || input->element() != DataType::FLOAT) continue;
+    if (!(hasEpilogue(*product) || product->is(op::IntegerMatMul)) || !(*product)[key::program].empty()) continue;
     // The program's inputs are the planes of the product's sink: its own result, then its residual.
     std::vector<Value*> planes(product->inputs().begin() + kMainOperands - 1, product->inputs().end());
     planes[0] = input;

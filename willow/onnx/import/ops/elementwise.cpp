@@ -1,7 +1,9 @@
 // Math, comparisons, logic and conversions, element by element.
 #include <limits>
 
+#include "willow/ir/bit_cast.hpp"
 #include "willow/onnx/import/lowerings.hpp"
+#include "willow/onnx/import/ops/quantization.hpp"
 
 namespace willow::importer {
 namespace {
@@ -81,9 +83,14 @@ Value* clip(NodeReader& node) {
   return high ? node.add(op::Min, {x, high}) : x;
 }
 
-Value* cast(NodeReader& node) { return node.cast(node.input(), node.type("to")); }
-Value* castLike(NodeReader& node) { return node.cast(node.input(0), node.input(1)->element()); }
+Value* cast(NodeReader& node) { return converted(node, node.input(), node.type("to")); }
+Value* castLike(NodeReader& node) { return converted(node, node.input(0), node.input(1)->element()); }
 Value* identity(NodeReader& node) { return node.input(); }
+
+Value* bitCast(NodeReader& node) {
+  if (ir::isNarrow(node.input()->element()) || ir::isNarrow(node.type("to"))) unsupported("a narrow type");
+  return node.add(op::BitCast, {node.input()}, {key::type(node.type("to"))});
+}
 
 Values dropout(NodeReader& node) {
   const auto isSet = [&](size_t index) {
@@ -102,6 +109,7 @@ constexpr Lowering kLowerings[] = {
     {"Asinh", direct<op::Asinh>},
     {"Atan", direct<op::Atan>},
     {"Atanh", direct<op::Atanh>},
+    {"BitCast", bitCast},
     {"Ceil", direct<op::Ceil>},
     {"Cos", direct<op::Cos>},
     {"Cosh", direct<op::Cosh>},

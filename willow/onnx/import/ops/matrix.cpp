@@ -6,17 +6,7 @@
 namespace willow::importer {
 namespace {
 
-/// A vector on the left is a row and one on the right a column, and that axis is dropped from the result.
-Value* matMul(NodeReader& node) {
-  Value* a = node.input(0);
-  Value* b = node.input(1);
-  Value* product = node.add(op::MatMul, {a->rank() == 1 ? node.reshape(a, {1, a->shape()[0]}) : a,
-                                         b->rank() == 1 ? node.reshape(b, {b->shape()[0], 1}) : b});
-  Ints dropped;
-  if (a->rank() == 1) dropped.push_back(product->rank() - 2);
-  if (b->rank() == 1) dropped.push_back(product->rank() - 1);
-  return node.reshape(product, withoutAxes(product->shape(), dropped));
-}
+Value* matMul(NodeReader& node) { return matrixProduct(node, node.input(0), node.input(1)); }
 
 Value* scaledBy(NodeReader& node, Value* x, std::string_view name) {
   const double factor = node.real(name);
@@ -47,6 +37,16 @@ Value* gemm(NodeReader& node) {
 constexpr Lowering kLowerings[] = {{"Gemm", gemm}, {"MatMul", matMul}};
 
 }  // namespace
+
+Value* matrixProduct(NodeReader& node, Value* a, Value* b, const ir::Op& product, Values others) {
+  others.insert(others.begin(), {a->rank() == 1 ? node.reshape(a, {1, a->shape()[0]}) : a,
+                                 b->rank() == 1 ? node.reshape(b, {b->shape()[0], 1}) : b});
+  Value* result = node.add(product, others);
+  Ints dropped;
+  if (a->rank() == 1) dropped.push_back(result->rank() - 2);
+  if (b->rank() == 1) dropped.push_back(result->rank() - 1);
+  return node.reshape(result, withoutAxes(result->shape(), dropped));
+}
 
 std::span<const Lowering> matrixLowerings() { return kLowerings; }
 

@@ -64,6 +64,12 @@ Kernel makeMap(const Request& request) {
 }
 
 Kernel makeCopy(const Request& request) {
+  // Elements of less than a byte always lie packed, in row-major order.
+  if (const View& packed = request.outputs[0]; bitsOf(packed.type) < 8) {
+    return {{{1, [bytes = byteCount(packed.type, spanOf(packed.shape))](int64_t, const Frame& frame) {
+                std::memcpy(frame.outputs[0], frame.inputs[0], bytes);
+              }}}};
+  }
   const std::array views{request.outputs[0], request.inputs[0]};
   LoopNest nest = LoopNest::inMemoryOrder(views);
   // The kernel's matrices are made of the target's innermost axis and, if that is another, the source's.

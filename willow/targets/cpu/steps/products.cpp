@@ -18,7 +18,10 @@ constexpr int64_t kMostStreamingRows = 288;
 /// Otherwise blocks are long, so that little of a convolution's input is staged twice.
 constexpr int64_t kMostRows = 2304;
 
-/// The view with leading axes added and stretched to match `leading`. Its last `own` axes stay as they are.
+Plane matrixOf(const View& view) { return planeOf(view, view.strides[view.rank() - 2], view.strides.back()); }
+
+}  // namespace
+
 View withLeadingAxes(View view, std::span<const int64_t> leading, int own) {
   const size_t added = leading.size() + own - view.rank();
   view.shape.insert(view.shape.begin(), added, 1);
@@ -28,10 +31,6 @@ View withLeadingAxes(View view, std::span<const int64_t> leading, int own) {
   }
   return view;
 }
-
-Plane matrixOf(const View& view) { return planeOf(view, view.strides[view.rank() - 2], view.strides.back()); }
-
-}  // namespace
 
 std::vector<View> sinkViewsOf(const Request& request) {
   std::vector<View> views = request.outputs;

@@ -7,6 +7,9 @@
 
 namespace willow::cpu {
 
+/// The view with leading axes added and stretched to match `leading`. Its last `own` axes stay as they are.
+View withLeadingAxes(View view, std::span<const int64_t> leading, int own);
+
 /// The output and then the epilogue's operands, all of the output's shape: the views of a sink's planes.
 std::vector<View> sinkViewsOf(const Request& request);
 

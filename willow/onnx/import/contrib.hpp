@@ -1,0 +1,43 @@
+// ONNX Runtime's own ops, which published models carry. ONNX has no schemas for them, so these tables stand in.
+#pragma once
+
+#include "willow/onnx/import/lowerings.hpp"
+
+namespace willow::importer {
+
+struct ContribOp {
+  Lowering lowering;
+  /// The inputs that the lowering knows. It checks that the required ones are there.
+  size_t inputs;
+  /// The attributes that it knows, with their defaults. One without a default has an empty or invalid value.
+  SourceAttributes attributes = {};
+  /// Options that it lacks, which may be given at these values alone.
+  SourceAttributes fixed = {};
+  std::string_view domain = "com.microsoft";
+
+  /// Throws if the node has an input or an attribute that the lowering would ignore.
+  void check(const SourceNode& node) const;
+};
+
+/// Null unless the node is one of these ops.
+const ContribOp* findContribOp(const SourceNode& node);
+
+inline SourceAttribute integerOption(std::string_view name, int64_t value = 0) { return {name, 0, value}; }
+inline SourceAttribute realOption(std::string_view name, double value) { return {name, 0, value}; }
+inline SourceAttribute textOption(std::string_view name, std::string_view value) { return {name, 0, value}; }
+inline SourceAttribute listOption(std::string_view name) { return {name, 0, Ints()}; }
+/// The attributes that convolutions and pools share, and `others`.
+SourceAttributes windowOptions(SourceAttributes others);
+
+/// An attribute that must be given.
+int64_t positiveInteger(const NodeReader& node, std::string_view name);
+/// Returns x. Throws unless it has that shape.
+Value* withShape(const NodeReader& node, Value* x, const Dims& shape);
+/// x plus the node's input at that index, if it has one, which must not widen x.
+Value* plusInput(NodeReader& node, Value* x, size_t index);
+
+std::vector<ContribOp> contribAttentionOps();
+std::vector<ContribOp> contribFusedOps();
+std::vector<ContribOp> contribQuantizedOps();
+
+}  // namespace willow::importer

@@ -23,9 +23,8 @@ _KEPT_COPIES = 16
 
 def _is_container(declared: onnx.TypeProto) -> bool:
     """The maps of a ZipMap are not, since the engine gives them itself."""
-    if declared.HasField("sequence_type"):
-        return not declared.sequence_type.elem_type.HasField("map_type")
-    return declared.HasField("optional_type")
+    holds_maps = declared.sequence_type.elem_type.HasField("map_type")
+    return declared.WhichOneof("value") in ("sequence_type", "optional_type") and not holds_maps
 
 
 class _TensorModel:

@@ -161,6 +161,17 @@ def test_svm_probabilities(device):
     check("SVMClassifier", device, rows(), prob_a=[-2.0, -1.0, -3.0], prob_b=numbers(3), **attributes)
 
 
+@each_host
+@pytest.mark.parametrize("mode", ["TF", "IDF", "TFIDF"])
+def test_counts_of_n_grams(mode, device):
+    x = rows(np.int64).reshape(-1, 30)
+    pool = {"pool_int64s": [1, 2, 0, 1, -1, 0, 0, 0, 1], "ngram_counts": [0, 2, 6], "ngram_indexes": [3, 0, 2, 1, 4]}
+    lengths = {"min_gram_length": 1, "max_gram_length": 3, "max_skip_count": 2}
+    node = helper.make_node("TfIdfVectorizer", ["x"], ["y"], mode=mode, weights=numbers(5), **pool, **lengths)
+    model = model_of([node], [declare("x", x, [None, None])], ["y"])
+    assert_matches_onnxruntime(model, device, {"x": x}, {"x": x[:, :3]})
+
+
 def test_an_unknown_category_can_be_an_error():
     engine = willow.compile(ml_model("OneHotEncoder", np.array([1]), cats_int64s=[1, 2], zeros=0))
     np.testing.assert_array_equal(engine.run({"x": np.array([2])})["y"], [[0, 1]])

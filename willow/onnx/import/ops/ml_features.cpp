@@ -1,4 +1,4 @@
-// The ops of ai.onnx.ml that prepare features, and label results.
+// The ops that prepare features for classical models, and label their results.
 #include <cmath>
 
 #include "willow/onnx/import/lowerings.hpp"
@@ -131,6 +131,66 @@ Value* featureVectorizer(NodeReader& node) {
   return node.add(op::Concat, columns, {key::axis(1)});
 }
 
+/// How often each of grams[count,length] occurs in each of rows[N,L], with up to `maxSkip` tokens between its own.
+Value* gramCounts(NodeReader& node, Value* rows, Value* grams, int64_t maxSkip) {
+  const Dim &tokens = rows->shape()[1], &count = grams->shape()[0];
+  const int64_t length = grams->shape()[1].example();
+  Value* total = node.filled(DataType::FLOAT, 0, {rows->shape()[0], 1, count});
+  for (int64_t skip = 0; skip <= (length == 1 ? 0 : maxSkip); ++skip) {
+    const Dim starts = tokens - (length - 1) * (skip + 1);
+    if (!node.symbols().lessOrEqual(1, starts)) break;
+    Value* matches = node.scalar(DataType::BOOL, 1);
+    for (int64_t i = 0; i < length; ++i) {
+      Value* seen = withLastUnitAxis(node, node.slice(rows, 1, i * (skip + 1), starts));
+      Value* wanted = node.reshape(node.slice(grams, 1, i, 1), {count});
+      matches = node.add(op::And, {matches, node.add(op::Equal, {seen, wanted})});
+    }
+    total = node.add(op::Add, {total, node.reduce(node.cast(matches, DataType::FLOAT), {1}, Reduction::Sum)});
+  }
+  return node.reshape(total, {rows->shape()[0], count});
+}
+
+/// For each output of a TfIdfVectorizer, its n-gram's place in the pool, or −1 if it has none.
+Value* gramsOfOutputs(NodeReader& node, const Dim& gramCount) {
+  const Ints& outputs = node.integers("ngram_indexes");
+  if (outputs.empty() || gramCount != std::ssize(outputs) || std::ranges::min(outputs) < 0 ||
+      std::ranges::max(outputs) >= INT32_MAX)
+    fail("'ngram_indexes' must give an output to each of {} n-grams", gramCount.example());
+  Ints grams(std::ranges::max(outputs) + 1, -1);
+  for (int64_t gram = 0; gram < std::ssize(outputs); ++gram) {
+    if (std::exchange(grams[outputs[gram]], gram) >= 0) unsupported("an output that several n-grams share");
+  }
+  return node.constant(Tensor::of<int64_t>({std::ssize(grams)}, grams));
+}
+
+Value* tfIdfVectorizer(NodeReader& node) {
+  enum class Mode : uint8_t { Count, Presence, WeightedCount };
+  const auto mode =
+      node.choice<Mode>("mode", {{"TF", Mode::Count}, {"IDF", Mode::Presence}, {"TFIDF", Mode::WeightedCount}});
+  if (!node.has("pool_int64s")) unsupported("a pool of strings");
+  Value *rows = ml::rowsOf(node, DataType::INT64), *pool = integerList(node, "pool_int64s");
+  Ints bounds = node.integers("ngram_counts");
+  bounds.push_back(pool->shape()[0].example());
+  if (bounds[0] < 0 || !std::ranges::is_sorted(bounds)) fail("'ngram_counts' must ascend within the pool");
+
+  Values counts;
+  for (int64_t length = 1; length < std::ssize(bounds); ++length) {
+    const int64_t size = bounds[length] - bounds[length - 1];
+    if (size % length != 0) fail("the pool's {}-grams have {} tokens in all", length, size);
+    Value* grams = node.reshape(node.slice(pool, 0, bounds[length - 1], size), {size / length, length});
+    const bool isCounted = length >= node.integer("min_gram_length") && length <= node.integer("max_gram_length");
+    counts.push_back(isCounted ? gramCounts(node, rows, grams, node.integer("max_skip_count"))
+                               : node.filled(DataType::FLOAT, 0, {rows->shape()[0], size / length}));
+  }
+  Value* y = node.add(op::Concat, counts, {key::axis(1)});
+  if (mode == Mode::Presence) y = node.add(op::Min, {y, node.like(y, 1)});
+  if (mode != Mode::Count && node.has("weights"))
+    y = node.add(op::Mul, {y, perFeature(node, ml::listOf(node, node.reals("weights"), DataType::FLOAT), y)});
+  Value* padded = node.add(op::Concat, {y, node.filled(DataType::FLOAT, 0, {y->shape()[0], 1})}, {key::axis(1)});
+  y = node.add(op::Gather, {padded, gramsOfOutputs(node, y->shape()[1])}, {key::axis(1)});
+  return node.input()->rank() == 1 ? node.reshape(y, {y->shape()[1]}) : y;
+}
+
 /// The maps stay a matrix. The model's Interface has their keys.
 Value* zipMap(NodeReader& node) {
   const Ints& keys = ml::labelsOf(node, "classlabels_int64s");
@@ -141,15 +201,11 @@ Value* zipMap(NodeReader& node) {
 }
 
 constexpr Lowering kLowerings[] = {
-    {"ai.onnx.ml.ArrayFeatureExtractor", arrayFeatureExtractor},
-    {"ai.onnx.ml.Binarizer", binarizer},
-    {"ai.onnx.ml.FeatureVectorizer", featureVectorizer},
-    {"ai.onnx.ml.Imputer", imputer},
-    {"ai.onnx.ml.LabelEncoder", labelEncoder},
-    {"ai.onnx.ml.Normalizer", normalizer},
-    {"ai.onnx.ml.OneHotEncoder", oneHotEncoder},
-    {"ai.onnx.ml.Scaler", scaler},
-    {"ai.onnx.ml.ZipMap", zipMap},
+    {"TfIdfVectorizer", tfIdfVectorizer},  {"ai.onnx.ml.ArrayFeatureExtractor", arrayFeatureExtractor},
+    {"ai.onnx.ml.Binarizer", binarizer},   {"ai.onnx.ml.FeatureVectorizer", featureVectorizer},
+    {"ai.onnx.ml.Imputer", imputer},       {"ai.onnx.ml.LabelEncoder", labelEncoder},
+    {"ai.onnx.ml.Normalizer", normalizer}, {"ai.onnx.ml.OneHotEncoder", oneHotEncoder},
+    {"ai.onnx.ml.Scaler", scaler},         {"ai.onnx.ml.ZipMap", zipMap},
 };
 
 }  // namespace

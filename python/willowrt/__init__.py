@@ -32,6 +32,7 @@ from willowrt.cache import CacheEntry, clear_cache, list_cache
 from willowrt.engine import Engine, TensorSpec, compile, load
 from willowrt.futures import RunFuture
 from willowrt.session import InferenceSession, PyStepIO, PyStepIOCallback, PyWeightsIO, SessionOptions
+from willowrt.stream import Stream
 
 #: PopART's name for `Error`.
 popart_exception = Error
@@ -61,6 +62,7 @@ __all__ = [
     "PyWeightsIO",
     "RunFuture",
     "SessionOptions",
+    "Stream",
     "TensorInfo",
     "TensorSpec",
     "VirtualGraphMode",

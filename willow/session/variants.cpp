@@ -16,13 +16,15 @@ using runtime::Variant;
 constexpr size_t kMaxVariants = 16;
 
 void warnOfSplit(const runtime::Executable& executable, const runtime::Targets& targets) {
+  std::map<int, ir::Origin> byHost;
   for (const runtime::Partition& partition : executable.partitions) {
-    if (partition.target == 0) continue;
-    ir::Origin origin;
-    for (const runtime::Step& step : partition.program.steps) origin.merge(step.origin);
-    writeLog(LogLevel::Warning,
-             fmt::format("{} cannot run {}; the model is split, and that part runs on {}", targets.front()->name(),
-                         origin.describe(), targets.at(partition.target)->name()));
+    for (const runtime::Step& step : partition.program.steps) {
+      if (partition.target != 0) byHost[partition.target].merge(step.origin);
+    }
+  }
+  for (const auto& [host, origin] : byHost) {
+    writeLog(LogLevel::Warning, fmt::format("{} cannot run {}; the model is split, and that part runs on {}",
+                                            targets.front()->name(), origin.describe(), targets.at(host)->name()));
   }
 }
 

@@ -54,6 +54,8 @@ struct Examples {
   NamedTensors values;
   /// The inputs whose example shapes are their only ones.
   std::set<std::string> fixed;
+  /// The Observed symbols that a run of this feed has got to, with the values that it saw as their examples.
+  std::vector<ir::Symbol> observed;
 };
 
 /// The graph depends on an input's values, and `Examples::values` lacks them.

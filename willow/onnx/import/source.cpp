@@ -118,17 +118,19 @@ class Parser {
       kG = 6,
       kFloats = 7,
       kInts = 8,
+      kStrings = 9,
       kType = 20,
       kReference = 21,
       kSparse = 22
     };
-    enum : uint8_t { kFloatType = 1, kIntType = 2, kStringType = 3, kFloatsType = 6, kIntsType = 7 };
+    enum : uint8_t { kFloatType = 1, kIntType = 2, kStringType = 3, kFloatsType = 6, kIntsType = 7, kStringsType = 8 };
     SourceAttribute attribute;
     attribute.message = message;
     int64_t integer = 0;
     std::string_view text;
     std::vector<int64_t> integers;
     std::vector<double> floats;
+    Names texts;
     for (const Field& field : fieldsOf(message)) {
       switch (field.number()) {
         case kName: attribute.name = field.bytes(); break;
@@ -136,6 +138,7 @@ class Parser {
         case kReference: attribute.reference = field.bytes(); break;
         case kI: integer = field.integer(); break;
         case kS: text = field.bytes(); break;
+        case kStrings: texts.push_back(field.bytes()); break;
         case kInts: field.appendIntegers(integers); break;
         case kF:
         case kFloats: field.appendFloats(floats); break;
@@ -153,6 +156,7 @@ class Parser {
       case kIntType: attribute.value = integer; break;
       case kStringType: attribute.value = text; break;
       case kFloatsType: attribute.value = std::move(floats); break;
+      case kStringsType: attribute.value = std::move(texts); break;
       case kIntsType: attribute.value = std::move(integers); break;
       default: break;
     }

@@ -24,7 +24,7 @@ struct SourceAttribute {
   int64_t type = 0;
   /// Empty for the types that no supported op takes.
   std::variant<std::monostate, int64_t, double, std::string_view, std::vector<int64_t>, std::vector<double>,
-               std::shared_ptr<const StoredTensor>, std::shared_ptr<const SourceGraph>>
+               std::shared_ptr<const StoredTensor>, std::shared_ptr<const SourceGraph>, Names>
       value;
   /// In a function's body, the attribute of the call that this one stands for.
   std::string_view reference;

@@ -104,13 +104,6 @@ Box wholeBox(const Extents& shape) {
   return box;
 }
 
-bool advance(Extents& index, const Extents& counts) {
-  for (size_t axis = index.size(); axis-- > 0; index[axis] = 0) {
-    if (++index[axis] < counts[axis]) return true;
-  }
-  return false;
-}
-
 Piece Piece::clippedTo(const Box& bounds) const {
   Piece part = *this;
   for (size_t axis = 0; axis < box.size(); ++axis) {

@@ -6,11 +6,12 @@
 
 #include "willow/ir/attributes.hpp"
 #include "willow/kernels/plane.hpp"
-#include "willow/support/extents.hpp"
+#include "willow/reference/elements.hpp"
 
 namespace willow::tile {
 
 using kernels::Range;
+using reference::advance;
 using Box = SmallVector<Range, 6>;
 
 Extents sizesOf(const Box& box);
@@ -20,9 +21,6 @@ Box wholeBox(const Extents& shape);
 inline Range partOf(int64_t size, int64_t parts, int64_t part) {
   return {size * part / parts, size * (part + 1) / parts};
 }
-
-/// Steps `index` through all that lie below `counts`, the last fastest. Returns false when it has gone round.
-bool advance(Extents& index, const Extents& counts);
 
 struct Piece {
   Box box;

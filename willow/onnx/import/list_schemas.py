@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx.defs
 
 #: ONNX's C++ names for those domains.
-DOMAINS = {"": "Onnx", "ai.onnx.ml": "OnnxML"}
+DOMAINS = {"": "Onnx", "ai.onnx.ml": "OnnxML", "ai.onnx.preview": "OnnxPreview"}
 
 
 def main() -> None:

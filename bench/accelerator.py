@@ -29,8 +29,8 @@ class Product(NamedTuple):
     measured_tflops: float
 
 
-#: Dense products on silicon, read off a plot to about ±5%: the analysis notebook of graphcore-research/sparsity-benchmarks,
-#: for the PopSparse paper (arXiv:2303.16999). The chip is taken to be a Bow.
+#: Dense products on silicon, read off a plot to about ±5%: the analysis notebook of
+#: graphcore-research/sparsity-benchmarks, for the PopSparse paper (arXiv:2303.16999). The chip is taken to be a Bow.
 PUBLISHED = [
     Product(size, dtype, columns, tflops)
     for size, dtype, row in [

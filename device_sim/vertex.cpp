@@ -1,6 +1,7 @@
 #include "willow/device_sim/vertex.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "willow/support/visit_type.hpp"
 
@@ -12,7 +13,8 @@ const To* converted(const std::byte* bytes, DataType type, int64_t count, Workbe
   if (type == dataTypeOf<To>) return reinterpret_cast<const To*>(bytes);
   To* result = bench.take<To>(count);
   visitType(type, [&]<class From>(From) {
-    for (int64_t i = 0; i < count; ++i) result[i] = static_cast<To>(reinterpret_cast<const From*>(bytes)[i]);
+    std::ranges::transform(std::span(reinterpret_cast<const From*>(bytes), count), result,
+                           [](From element) { return static_cast<To>(element); });
   });
   return result;
 }

@@ -63,7 +63,8 @@ def test_a_count_that_breaks_a_guard_gets_another_variant_also_from_the_cache(tm
 def test_a_shape_that_is_computed_from_data(device):
     """As a speech model finds its length from the durations that it predicts."""
     model = parse("""
-        lengths (float[80] durations) => (float[n, 80] weights) <int64 zero = {0}, int64 one = {1}, int64[1] axes = {1}> {
+        lengths (float[80] durations) => (float[n, 80] weights)
+        <int64 zero = {0}, int64 one = {1}, int64[1] axes = {1}> {
             whole = Ceil(durations)
             total = ReduceSum <keepdims = 0> (whole)
             length = Cast <to = 7> (total)
@@ -123,7 +124,8 @@ def test_buffers_and_the_memory_limit_apply_to_late_sizes():
 
 class TestStream:
     MODEL = parse("""
-        steps (float[batch, 1] x, float[batch, past] seen, float[?, 1] total) => (float[batch, 1] mean, float[batch, next] now, float[batch, 1] sum) {
+        steps (float[batch, 1] x, float[batch, past] seen, float[?, 1] total)
+        => (float[batch, 1] mean, float[batch, next] now, float[batch, 1] sum) {
             now = Concat <axis = 1> (seen, x)
             sum = Add(total, x)
             mean = ReduceMean <axes = [1]> (now)

@@ -1,5 +1,6 @@
 #include "willow/onnx/import/importer.hpp"
 
+#include <ranges>
 #include <set>
 
 #include "willow/onnx/import/observer.hpp"
@@ -28,11 +29,11 @@ TensorSpec specOf(const Declaration& declaration) {
 
 /// Empty unless a ZipMap makes the tensor.
 std::vector<int64_t> keysOf(const SourceGraph& graph, std::string_view name) {
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->inputs.size() != 1 || node->outputs.size() != 1 || node->outputs[0] != name) continue;
-    if (node->op == "Identity") name = node->inputs[0];
+  for (const SourceNode& node : std::views::reverse(graph.nodes)) {
+    if (node.inputs.size() != 1 || node.outputs.size() != 1 || node.outputs[0] != name) continue;
+    if (node.op == "Identity") name = node.inputs[0];
     const SourceAttribute* labels =
-        node->op == "ZipMap" ? findAttribute(node->attributes, "classlabels_int64s") : nullptr;
+        node.op == "ZipMap" ? findAttribute(node.attributes, "classlabels_int64s") : nullptr;
     if (const auto* keys = labels ? std::get_if<Ints>(&labels->value) : nullptr) return *keys;
   }
   return {};

@@ -30,7 +30,7 @@ WorkInput alongLoops(Mapping x, int first = 0) {
 }
 
 /// A codelet with one input, whose output has its shape and type.
-Work unary(Codelet codelet, Mapping x, ir::Ints parameters = {}) {
+Work unary(Codelet codelet, const Mapping& x, const ir::Ints& parameters = {}) {
   return {codelet, loopsOver(x.shape), {alongLoops(x)}, x.type, [=](const Box&, bool) { return parameters; }};
 }
 

@@ -30,9 +30,11 @@ RANDOM_OPS = {op for op in OPS if re.match("Random|Bernoulli|Multinomial", op)}
 #: ONNX has no case of these. test_ops_numeric.py compares them with ONNX Runtime.
 WITHOUT_CASES = {"GlobalLpPool", "MaxRoiPool"}
 #: The cases of float32 tensors that tiles leave in part to the host: windows of three axes, reductions of no terms
-#: or of integers, casts of floats to integers, scatters, recurrences, and padding as wide as its axis.
+#: or of integers, casts of floats to integers, scatters, recurrences, padding as wide as its axis, and fed integer
+#: exponents, whose parity float32 may lose.
 LEFT_TO_HOST = re.compile(
-    r"scatter|_(rnn|gru|lstm)|(pool_|Pool|Conv|convtranspose_)3d|empty_set|compress|nonmax|unique|hardmax|onehot|range_.*_expanded|ReplicationPad2d"
+    r"scatter|_(rnn|gru|lstm)|(pool_|Pool|Conv|convtranspose_)3d|empty_set|compress|nonmax|unique|hardmax|onehot"
+    r"|range_.*_expanded|ReplicationPad2d|pow_types_float32_u?int"
 )
 #: The cases of ops and variants that only the host has.
 HOST_ONLY = re.compile(
@@ -51,7 +53,7 @@ ABSOLUTE_TOLERANCE = 1e-7
 
 
 def ops_of(graph):
-    ops = {f"{node.domain}{node.op_type}" for node in graph.node}
+    ops = {node.op_type for node in graph.node}
     return ops.union(*(ops_of(a.g) for node in graph.node for a in node.attribute if a.HasField("g")))
 
 

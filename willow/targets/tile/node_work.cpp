@@ -179,7 +179,7 @@ Mapping concat(Emitter& emitter, const Node& node, std::vector<Mapping> parts) {
 
 }  // namespace
 
-Work copyOf(Mapping x) { return unary(Codelet::Copy, std::move(x)); }
+Work copyOf(const Mapping& x) { return unary(Codelet::Copy, x); }
 
 Mapping lowerNode(Emitter& emitter, const Node& node, std::vector<Mapping> inputs) {
   const Extents shape = exampleExtents(node.output()->shape());

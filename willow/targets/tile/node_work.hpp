@@ -10,6 +10,6 @@ namespace willow::tile {
 Mapping lowerNode(Emitter& emitter, const ir::Node& node, std::vector<Mapping> inputs);
 
 /// Work that copies a tensor.
-Work copyOf(Mapping x);
+Work copyOf(const Mapping& x);
 
 }  // namespace willow::tile

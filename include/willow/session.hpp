@@ -74,7 +74,7 @@ class InferenceSession {
   /// The cycles that the latest step's batches took, without its callbacks. Needs `instrumentWithHardwareCycleCounter`.
   /// An offline device gives its estimate for a step.
   uint64_t getCycleCount() const;
-  /// Changes no result, since no random op is supported.
+  /// Makes the random ops that have no `seed` repeatable: the steps that follow give the same values for the same seed.
   void setRandomSeed(uint64_t seed);
 
  private:

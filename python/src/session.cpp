@@ -284,7 +284,7 @@ void bindSession(nb::module_& module) {
       .def("weightsToHost", &InferenceSession::weightsToHost, WithoutGil())
       .def("modelToHost", passPath<&InferenceSession::modelToHost>, WithoutGil())
       .def("getCycleCount", &InferenceSession::getCycleCount, WithoutGil())
-      .def("setRandomSeed", &InferenceSession::setRandomSeed)
+      .def("setRandomSeed", &InferenceSession::setRandomSeed, WithoutGil())
       .def("getAllTensorIds", &InferenceSession::getAllTensorIds, WithoutGil())
       .def("hasInfo", &InferenceSession::hasInfo, WithoutGil())
       .def("getInfo", &InferenceSession::getInfo, WithoutGil())

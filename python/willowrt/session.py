@@ -174,5 +174,5 @@ class InferenceSession:
         return self._session.getCycleCount()
 
     def setRandomSeed(self, seedValue: int) -> None:
-        """Changes no result, since no random op is supported."""
+        """Makes the random ops that have no `seed` repeatable, over the steps that follow."""
         self._session.setRandomSeed(seedValue)

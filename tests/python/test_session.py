@@ -299,11 +299,26 @@ def test_a_model_runs_under_any_placement(created, mode):
     np.testing.assert_array_equal(run(session, {x: counting(2, 3)})[y], (counting(2, 3) + 1) * 2)
 
 
+def test_a_seed_repeats_the_random_ops(prepared):
+    builder = popart.Builder()
+    x = builder.addInputTensor(popart.TensorInfo("FLOAT", [8]), "x")
+    y = builder.aiOnnx.add([x, builder.aiOnnx.randomuniformlike([x])])
+    seeded, other = (prepared(builder.getModelProto(), popart.DataFlow(2, [y])) for _ in range(2))
+
+    def batches(session, seed=None):
+        if seed is not None:
+            session.setRandomSeed(seed)
+        return [tuple(batch) for _ in range(2) for batch in run(session, {x: np.zeros((2, 8), np.float32)})[y]]
+
+    first = batches(seeded, 2**64 - 1)
+    assert len({*first, *batches(other), *batches(seeded, 7)}) == 12
+    assert batches(seeded, 2**64 - 1) == batches(other, 2**64 - 1) == first
+
+
 def test_cycles_are_counted(prepared):
     model, x, _, y = affine()
     options = popart.SessionOptions(instrumentWithHardwareCycleCounter=True)
     session = prepared(model, popart.DataFlow(100, [y]), userOptions=options)
-    session.setRandomSeed(2**64 - 1)
     with pytest.raises(popart.Error, match="run must be called before getCycleCount"):
         session.getCycleCount()
     data = counting(100, 2, 3)

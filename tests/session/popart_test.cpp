@@ -211,7 +211,6 @@ BOOST_FIXTURE_TEST_CASE(cycles_are_those_of_the_latest_step, Squares) {
   options.instrumentWithHardwareCycleCounter = true;
   auto session = prepare(flow);
   BOOST_CHECK_EXCEPTION(session->getCycleCount(), error, says("run must be called before"));
-  session->setRandomSeed(7);
   BOOST_TEST(runOnce(*session, x, {2, 3}, square) == (Floats{4, 9}));
   const uint64_t cycles = session->getCycleCount();
   BOOST_TEST(cycles > 0);

@@ -2,10 +2,12 @@
 #include <cmath>
 #include <numbers>
 #include <random>
+#include <utility>
 
 #include "willow/ir/random_ops.hpp"
 #include "willow/reference/dense.hpp"
 #include "willow/reference/families.hpp"
+#include "willow/reference/seeding.hpp"
 
 namespace willow::reference {
 namespace {
@@ -17,10 +19,17 @@ uint64_t bitsAt(uint64_t stream, uint64_t counter) {
   return bits ^ (bits >> 31);
 }
 
+thread_local std::mt19937_64* threadSeeds = nullptr;
+
 /// It keeps no state, so threads and forked children cannot repeat each other.
-void freshSeed(const Call& call) {
+uint64_t systemSeed() {
   std::random_device device;
-  write(call.outputs[0], 0, read<uint64_t>(call.inputs[0], 0) ^ std::uniform_int_distribution<uint64_t>()(device));
+  return std::uniform_int_distribution<uint64_t>()(device);
+}
+
+void freshSeed(const Call& call) {
+  const uint64_t bits = threadSeeds ? (*threadSeeds)() : systemSeed();
+  write(call.outputs[0], 0, read<uint64_t>(call.inputs[0], 0) ^ bits);
 }
 
 void draw(const Call& call) {
@@ -49,6 +58,9 @@ void draw(const Call& call) {
 constexpr OpEvaluator kEvaluators[] = {{&ir::op::FreshSeed, freshSeed}, {&ir::op::Random, draw}};
 
 }  // namespace
+
+ScopedSeeding::ScopedSeeding(std::mt19937_64* seeds) : outer_(std::exchange(threadSeeds, seeds)) {}
+ScopedSeeding::~ScopedSeeding() { threadSeeds = outer_; }
 
 std::span<const OpEvaluator> randomEvaluators() { return kEvaluators; }
 

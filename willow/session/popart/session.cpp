@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "willow/onnx/builder/source.hpp"
+#include "willow/reference/seeding.hpp"
 #include "willow/session/popart/catalogue.hpp"
 #include "willow/session/popart/host_weights.hpp"
 #include "willow/session/popart/step_runner.hpp"
@@ -181,8 +182,11 @@ class InferenceSession::State {
     if (compileOptions_.tile.offline) fail("an offline device compiles and estimates, but cannot run");
     Program& program = prepared("run");
     const auto busy = occupy("run");
+    const reference::ScopedSeeding seeding(seeds_ ? &*seeds_ : nullptr);
     program.runner.run(io, counter_);
   }
+
+  void setSeed(uint64_t seed) { seeds_.emplace(seed); }
 
   uint64_t cycleCount() {
     if (!options_.instrumentWithHardwareCycleCounter) {
@@ -270,6 +274,7 @@ class InferenceSession::State {
   bool isBusy_ = false;
   bool isPrepared_ = false;
   int loggedProgress_ = -1;
+  std::optional<std::mt19937_64> seeds_;
   std::optional<popart::Catalogue> declared_;
   std::unique_ptr<Program> program_;
 };
@@ -361,7 +366,7 @@ uint64_t InferenceSession::getCycleCount() const {
 }
 
 void InferenceSession::setRandomSeed(uint64_t seed) {
-  logging::info("the random seed {} has no effect, since Willow supports no random op", seed);
+  state_->enter([&] { state_->setSeed(seed); });
 }
 
 }  // namespace willow

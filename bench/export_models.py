@@ -12,79 +12,37 @@ import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-OPSET = 18
-IMAGE_SHAPE = (1, 3, 224, 224)
-#: Enough pictures for steady BatchNorm statistics in the last layers, which see 7×7 values of each.
-CALIBRATION_BATCH = 16
-TOKEN_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
+from bench.makers import classical, language, llama, vision
 
 
-def _export(network: Any, inputs: dict[str, Any], outputs: list[str], path: Path, dynamic_shapes: Any = None) -> None:
-    import torch
-
-    torch.onnx.export(
-        network.eval(),
-        f=path,
-        kwargs=inputs,
-        input_names=list(inputs),
-        output_names=outputs,
-        dynamic_shapes=dynamic_shapes,
-        opset_version=OPSET,
-        external_data=False,
-        verbose=False,
-    )
-
-
-def _export_classifier(network: Any, path: Path) -> None:
-    import torch
-
-    _export(network, {"x": torch.zeros(IMAGE_SHAPE)}, ["logits"], path)
-
-
-def _trained_classifier(name: str, path: Path) -> None:
-    import timm
-
-    _export_classifier(timm.create_model(name, pretrained=True), path)
-
-
-def _seeded_classifier(name: str, path: Path) -> None:
-    """BatchNorm statistics come from a batch, or else activations would dwindle to nothing from layer to layer."""
-    import timm
-    import torch
-
-    torch.manual_seed(0)
-    network = timm.create_model(name, pretrained=False)
-    with torch.no_grad():
-        torch.optim.swa_utils.update_bn([torch.randn(CALIBRATION_BATCH, *IMAGE_SHAPE[1:])], network)
-    _export_classifier(network, path)
-
-
-def _text_encoder(name: str, path: Path) -> None:
-    import torch
-    import transformers
-
-    network = transformers.AutoModel.from_pretrained(name)
-    # The exporter takes a size of 1 to be fixed, and one tensor given twice to be one input.
-    inputs = {input_name: torch.ones((2, 128), dtype=torch.int64) for input_name in TOKEN_INPUTS}
-    axes = {input_name: {0: "batch", 1: "sequence"} for input_name in TOKEN_INPUTS}
-    _export(network, inputs, ["last_hidden_state", "pooler_output"], path, axes)
-
-
-def _published(name: str, path: Path) -> None:
+def _published(name: str, file: str, path: Path) -> None:
     import huggingface_hub
 
-    shutil.copyfile(huggingface_hub.hf_hub_download(name, "onnx/model.onnx"), path)
+    shutil.copyfile(huggingface_hub.hf_hub_download(name, file), path)
 
 
 MAKERS: dict[str, Callable[[Path], None]] = {
-    "resnet-18": partial(_trained_classifier, "resnet18.a1_in1k"),
-    "resnet-50": partial(_trained_classifier, "resnet50.a1_in1k"),
-    "mobilenet-v2": partial(_seeded_classifier, "mobilenetv2_100"),
-    "efficientnet-b0": partial(_seeded_classifier, "efficientnet_b0"),
-    "minilm-l6": partial(_published, "Xenova/all-MiniLM-L6-v2"),
-    "bert-base": partial(_text_encoder, "google-bert/bert-base-uncased"),
+    "resnet-18": partial(vision.trained_classifier, "resnet18.a1_in1k"),
+    "resnet-50": partial(vision.trained_classifier, "resnet50.a1_in1k"),
+    "mobilenet-v2": partial(vision.seeded_classifier, "mobilenetv2_100"),
+    "efficientnet-b0": partial(vision.seeded_classifier, "efficientnet_b0"),
+    "minilm-l6": partial(_published, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "bert-base": partial(language.text_encoder, "google-bert/bert-base-uncased"),
+    "minilm-l6-int8": partial(_published, "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "piper": partial(_published, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "kokoro": partial(_published, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
+    "smollm2-q4": partial(llama.four_bit_llama, "HuggingFaceTB/SmolLM2-135M-Instruct"),
+    "distilgpt2": partial(language.gpt2, "distilbert/distilgpt2"),
+    "whisper-encoder": partial(language.whisper_encoder, "openai/whisper-tiny"),
+    "whisper-decoder": partial(language.whisper_decoder, "openai/whisper-tiny"),
+    "vit-base": partial(vision.vit, "google/vit-base-patch16-224"),
+    "detr": partial(vision.detr, "facebook/detr-resnet-50"),
+    "sklearn-forest": classical.random_forest,
+    "sklearn-logistic": classical.logistic_regression,
+    "sklearn-svr": classical.support_vectors,
+    "lightgbm": classical.lightgbm_classifier,
+    "xgboost": classical.xgboost_regressor,
 }
 
 

@@ -29,9 +29,9 @@ STORED = (
     "gtcrn",
     "silero-vad",
 )
-SUITE = (CONVOLUTION, *STORED, *export_models.MAKERS)
-
 TEXT_ENCODERS = ("minilm-l6", "bert-base")
+SUITE = (CONVOLUTION, *STORED, "resnet-18", "resnet-50", "mobilenet-v2", "efficientnet-b0", *TEXT_ENCODERS)
+
 TOKENS = 128
 
 

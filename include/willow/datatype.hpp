@@ -50,7 +50,7 @@ DataType parseDataType(std::string_view name);
 DataType dataTypeFromOnnx(int64_t number);
 std::ostream& operator<<(std::ostream& stream, DataType type);
 
-/// The width of one element, or 0 for strings.
+/// The width of one element. That of a string is its handle's.
 int bitsOf(DataType type);
 bool isFloat(DataType type);
 /// True for signed and unsigned integers, and false for bool.

@@ -10,6 +10,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "willow/error.hpp"
@@ -86,14 +87,25 @@ struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline;
 };
 
+/// What an input or an output is. willow/values.hpp says how a run takes and gives those that are not tensors.
+enum class Form : uint8_t { Tensor, Sequence, Map };
+
+using MapKey = std::variant<int64_t, std::string>;
+
 /// What is known of a tensor before any run.
 struct TensorSpec {
   std::string name;
+  /// For a sequence, this and the shape are its items'. For a map, this is its values'.
   DataType type = DataType::UNDEFINED;
   /// -1 stands for a size that varies from run to run. Absent if even the rank is not known.
   std::optional<Shape> shape;
   /// For an output that the model declares as a list of maps, by ZipMap: each row is a map, and these name its columns.
-  std::vector<int64_t> keys;
+  std::vector<MapKey> keys;
+  Form form = Form::Tensor;
+  /// Whether it is an optional, which may hold nothing.
+  bool isOptional = false;
+  /// Of a map.
+  DataType keyType = DataType::UNDEFINED;
 };
 
 /// A compiled model. Copies share it, and any number of threads may run it at once.

@@ -35,6 +35,10 @@ class Tensor {
     return tensor;
   }
 
+  /// Takes as many strings as the shape holds. They may be any bytes, though the ops on text expect UTF-8.
+  /// This is the one way to make a tensor of strings that an engine takes, and its elements never change.
+  static Tensor ofStrings(Shape shape, std::vector<std::string> strings);
+
   DataType type() const { return type_; }
   const Shape& shape() const { return shape_; }
   /// The number of elements.
@@ -48,6 +52,9 @@ class Tensor {
     expect(dataTypeOf<std::remove_const_t<T>>, size());
     return {static_cast<T*>(data_), static_cast<size_t>(size())};
   }
+
+  /// The elements of a tensor of strings, whose `data` holds only a 64-bit handle for each. Throws for any other.
+  std::span<const std::string> strings() const;
 
   /// The same elements under another shape of the same size.
   Tensor reshaped(Shape shape) const;
@@ -63,6 +70,7 @@ class Tensor {
   Shape shape_;
   void* data_ = nullptr;
   std::shared_ptr<const void> owner_;
+  std::shared_ptr<const std::vector<std::string>> strings_;
 };
 
 struct NamedTensor {

@@ -5,7 +5,8 @@
 
 namespace willow::ir {
 
-enum class Distribution { Uniform, Normal };
+/// `Twister` is uniform too, but drawn in order from MT19937, as `numpy.random.seed` and `numpy.random.uniform` do.
+enum class Distribution { Uniform, Normal, Twister };
 
 namespace key {
 inline constexpr Key<Distribution> distribution{"distribution"};

@@ -28,5 +28,8 @@ std::span<const OpEvaluator> regionEvaluators();
 std::span<const OpEvaluator> seriesEvaluators();
 std::span<const OpEvaluator> scatterEvaluators();
 std::span<const OpEvaluator> selectionEvaluators();
+std::span<const OpEvaluator> lookupEvaluators();
+std::span<const OpEvaluator> pictureEvaluators();
+std::span<const OpEvaluator> textEvaluators();
 
 }  // namespace willow::reference

@@ -4,6 +4,7 @@
 #include "willow/engine.hpp"
 #include "willow/plan/unfused.hpp"
 #include "willow/runtime/target.hpp"
+#include "willow/support/string_table.hpp"
 
 namespace willow::runtime {
 
@@ -30,6 +31,8 @@ struct Executable {
   plan::UnfusedMemory unfused;
   /// The variable weights whose values decided a shape or an attribute.
   std::vector<std::string> pinnedVariables;
+  /// The strings whose handles its constants hold.
+  StringTable strings;
 };
 
 /// Optimises, partitions and lowers an imported graph. The weights are still recipes.

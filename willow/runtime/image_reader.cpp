@@ -50,6 +50,7 @@ class Reader {
     executable.tensors = getAll(root_.tensors());
     executable.observedValues = root_.observed_values();
     executable.pinnedVariables = getAll(root_.pinned_variables());
+    for (const flatbuffers::String* text : *root_.strings()) executable.strings.add(text->string_view());
     return executable;
   }
 

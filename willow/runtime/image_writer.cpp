@@ -32,9 +32,10 @@ class Writer {
     const auto partitions = putAll(executable.partitions);
     const auto tensors = putAll(executable.tensors);
     const auto pinned = putAll(executable.pinnedVariables);
+    const auto strings = putAll(executable.strings.sorted());
     out_.Finish(stored::CreateExecutableDirect(out_, &dims_, &weights_, &symbols, &guards, &inputs, &outputs, &slots,
                                                &partitions, &tensors, &unfused, &steps_, &pinned,
-                                               executable.observedValues));
+                                               executable.observedValues, &strings));
     return {reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()};
   }
 

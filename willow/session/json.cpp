@@ -9,12 +9,19 @@ namespace willow {
 using Json = nlohmann::json;
 
 void to_json(Json& json, const TensorSpec& spec) {
-  json = Json::array({spec.name, spec.type, spec.shape ? Json(*spec.shape) : Json(), spec.keys});
+  Json keys = Json::array();
+  for (const MapKey& key : spec.keys) std::visit([&](const auto& held) { keys.push_back(held); }, key);
+  json = Json::array(
+      {spec.name, spec.type, spec.shape ? Json(*spec.shape) : Json(), keys, spec.form, spec.isOptional, spec.keyType});
 }
 
 void from_json(const Json& json, TensorSpec& spec) {
+  std::vector<MapKey> keys;
+  for (const Json& key : json.at(3))
+    keys.push_back(key.is_string() ? MapKey(key.get<std::string>()) : key.get<int64_t>());
   spec = {json.at(0), json.at(1), json.at(2).is_null() ? std::nullopt : std::optional(json.at(2).get<Shape>()),
-          json.at(3)};
+          keys,       json.at(4), json.at(5),
+          json.at(6)};
 }
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Sharding, {{Sharding::Auto, "auto"}, {Sharding::Manual, "manual"}, {Sharding::Off, "off"}})

@@ -105,6 +105,7 @@ Image VariantMaker::compile(const Need& need, const runtime::KnownWeights& known
   report(kOptimizing, "optimising");
   runtime::Executable executable = runtime::compile(std::move(imported.graph), targets_, options_.disabledPasses);
   executable.tensors = std::move(imported.tensors);
+  executable.strings = std::move(imported.strings);
   for (const ir::RecipePtr& variable : imported.variables) {
     if (variable->isPinned()) executable.pinnedVariables.push_back(variable->variableName());
   }

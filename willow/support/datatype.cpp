@@ -27,7 +27,7 @@ constexpr auto kFacts = std::to_array<Facts>({
     {"int16", "INT16", 16, Family::Signed},
     {"int32", "INT32", 32, Family::Signed},
     {"int64", "INT64", 64, Family::Signed},
-    {"string", "STRING", 0, Family::Other},
+    {"string", "STRING", 64, Family::Other},
     {"bool", "BOOL", 8, Family::Other},
     {"float16", "FLOAT16", 16, Family::Float},
     {"float64", "DOUBLE", 64, Family::Float},

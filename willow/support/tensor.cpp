@@ -3,6 +3,7 @@
 #include "willow/support/extents.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/memory.hpp"
+#include "willow/support/string_table.hpp"
 
 namespace willow {
 
@@ -23,18 +24,34 @@ Tensor Tensor::borrow(DataType type, Shape shape, const void* data, std::shared_
   return tensor;
 }
 
+Tensor Tensor::ofStrings(Shape shape, std::vector<std::string> strings) {
+  Tensor tensor(DataType::STRING, std::move(shape));
+  tensor.expect(DataType::STRING, std::ssize(strings));
+  std::ranges::transform(strings, static_cast<StringHandle*>(tensor.data_), handleOf);
+  tensor.strings_ = std::make_shared<const std::vector<std::string>>(std::move(strings));
+  return tensor;
+}
+
+std::span<const std::string> Tensor::strings() const {
+  if (!strings_) fail("a {} tensor that Tensor::ofStrings did not make holds no strings", describe());
+  return *strings_;
+}
+
 int64_t Tensor::size() const { return elementCount(shape_); }
 int64_t Tensor::bytes() const { return byteCount(type_, shape_); }
 std::string Tensor::describe() const { return willow::describe(type_, shape_); }
 
 Tensor Tensor::reshaped(Shape shape) const {
   expect(type_, elementCount(shape));
-  return borrow(type_, std::move(shape), data_, owner_);
+  Tensor other = *this;
+  other.shape_ = std::move(shape);
+  return other;
 }
 
 Tensor Tensor::clone() const {
   Tensor copy(type_, shape_);
   std::copy_n(static_cast<const std::byte*>(data_), bytes(), static_cast<std::byte*>(copy.data_));
+  copy.strings_ = strings_;
   return copy;
 }
 

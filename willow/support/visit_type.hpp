@@ -7,13 +7,13 @@
 
 namespace willow {
 
-/// Whether `visitType` knows the type. These are the types that Willow computes with.
+/// Whether Willow does arithmetic with the type.
 inline bool isComputable(DataType type) {
   return type == DataType::BFLOAT16 ||
          (type > DataType::UNDEFINED && type <= DataType::UINT64 && type != DataType::STRING);
 }
 
-/// Returns `visitor(T{})` for the C++ type T of `type`.
+/// Returns `visitor(T{})` for the C++ type T of `type`, which is computable or a string's handle.
 template <class Visitor>
 decltype(auto) visitType(DataType type, const Visitor& visitor) {
   switch (type) {
@@ -25,6 +25,7 @@ decltype(auto) visitType(DataType type, const Visitor& visitor) {
     case DataType::INT8: return visitor(int8_t{});
     case DataType::INT16: return visitor(int16_t{});
     case DataType::INT32: return visitor(int32_t{});
+    case DataType::STRING:
     case DataType::INT64: return visitor(int64_t{});
     case DataType::UINT8: return visitor(uint8_t{});
     case DataType::UINT16: return visitor(uint16_t{});

@@ -118,7 +118,8 @@ onnx::TypeProto typeOf(const onnx::TensorProto& tensor) {
 
 onnx::TensorProto tensorOf(const ConstVoidData& value) {
   const TensorInfo& info = value.info;
-  if (bitsOf(info.dataType()) == 0) fail("elements of type {} cannot be given as bytes", info.dataType());
+  if (info.dataType() == DataType::UNDEFINED || info.dataType() == DataType::STRING)
+    fail("elements of type {} cannot be given as bytes", info.dataType());
   if (!value.data && info.nelms() > 0) fail("the data of a {} tensor is a null pointer", info.describe());
   onnx::TensorProto tensor;
   tensor.set_data_type(static_cast<int>(info.dataType()));

@@ -39,5 +39,6 @@ Value* plusInput(NodeReader& node, Value* x, size_t index);
 std::vector<ContribOp> contribAttentionOps();
 std::vector<ContribOp> contribFusedOps();
 std::vector<ContribOp> contribQuantizedOps();
+std::vector<ContribOp> contribTextOps();
 
 }  // namespace willow::importer

@@ -28,13 +28,20 @@ TensorSpec specOf(const Declaration& declaration) {
 }
 
 /// Empty unless a ZipMap makes the tensor.
-std::vector<int64_t> keysOf(const SourceGraph& graph, std::string_view name) {
+std::vector<MapKey> keysOf(const SourceGraph& graph, std::string_view name) {
   for (const SourceNode& node : std::views::reverse(graph.nodes)) {
     if (node.inputs.size() != 1 || node.outputs.size() != 1 || node.outputs[0] != name) continue;
     if (node.op == "Identity") name = node.inputs[0];
-    const SourceAttribute* labels =
-        node.op == "ZipMap" ? findAttribute(node.attributes, "classlabels_int64s") : nullptr;
-    if (const auto* keys = labels ? std::get_if<Ints>(&labels->value) : nullptr) return *keys;
+    if (node.op != "ZipMap") continue;
+    std::vector<MapKey> keys;
+    for (const SourceAttribute& labels : node.attributes) {
+      if (const auto* numbers = std::get_if<Ints>(&labels.value))
+        keys.insert(keys.end(), numbers->begin(), numbers->end());
+      if (const auto* texts = std::get_if<Names>(&labels.value)) {
+        for (const std::string_view text : *texts) keys.emplace_back(std::string(text));
+      }
+    }
+    return keys;
   }
   return {};
 }

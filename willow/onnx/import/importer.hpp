@@ -12,6 +12,7 @@
 #include "willow/engine.hpp"
 #include "willow/ir/graph.hpp"
 #include "willow/support/files.hpp"
+#include "willow/support/string_table.hpp"
 
 namespace willow::importer {
 
@@ -77,6 +78,8 @@ struct Imported {
   std::vector<TensorSpec> tensors;
   /// The recipes of the variable weights, also of those that only decided a shape.
   std::vector<ir::RecipePtr> variables;
+  /// The strings whose handles its constants hold.
+  StringTable strings;
 };
 
 /// `outputs` names any tensors of the main graph; empty means the model's outputs. An error names the node, its op and

@@ -36,6 +36,7 @@ std::span<const Lowering> activationLowerings();
 std::span<const Lowering> convTransposeLowerings();
 std::span<const Lowering> einsumLowerings();
 std::span<const Lowering> elementwiseLowerings();
+std::span<const Lowering> encoderLowerings();
 std::span<const Lowering> featureLowerings();
 std::span<const Lowering> generatorLowerings();
 std::span<const Lowering> indexingLowerings();
@@ -54,6 +55,7 @@ std::span<const Lowering> signalLowerings();
 std::span<const Lowering> scatterLowerings();
 std::span<const Lowering> selectionLowerings();
 std::span<const Lowering> sequenceLowerings();
+std::span<const Lowering> textLowerings();
 std::span<const Lowering> treeLowerings();
 std::span<const Lowering> windowLowerings();
 

@@ -31,6 +31,9 @@ class Scope {
   /// tensor's.
   Value* valueOf(std::string_view name);
 
+  /// The same, but it may be a container.
+  Value* lookUp(std::string_view name);
+
   /// Adds the core ops for a node whose inputs have values, and binds its outputs.
   void import(const SourceNode& unresolved);
 
@@ -38,8 +41,6 @@ class Scope {
   friend class LoopImporter;
   using Bindings = std::vector<std::pair<std::string_view, Value*>>;
 
-  /// As `valueOf`, but it may be a sequence or an optional.
-  Value* lookUp(std::string_view name);
   Scope nested(ir::Graph& target, const SourceGraph& source, Environment environment) const;
   Values importAll();
   ir::Origin originOf(const SourceNode& node) const;

@@ -64,9 +64,12 @@ struct DeclaredSize {
 /// An input or output of a graph.
 struct Declaration {
   std::string_view name;
-  /// Undefined unless it is declared as a tensor.
+  /// These are as in TensorSpec. The type is undefined where containers are nested deeper than that can say.
   DataType type = DataType::UNDEFINED;
   std::optional<std::vector<DeclaredSize>> shape;
+  Form form = Form::Tensor;
+  bool isOptional = false;
+  DataType keyType = DataType::UNDEFINED;
 };
 
 struct SourceGraph {

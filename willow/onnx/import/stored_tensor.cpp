@@ -110,7 +110,7 @@ Tensor StoredTensor::decode(const ExternalFiles& files) const {
 
 SharedBytes StoredTensor::elements(const ExternalFiles& files) const {
   const DataType type = dataTypeFromOnnx(type_);
-  if (bitsOf(type) == 0) fail("the element type {} is not supported", type);
+  if (type == DataType::STRING) fail("the element type {} is not supported", type);
   const int64_t needed = byteCount(type, shape_);
   SharedBytes data = external_ ? externalElements(files) : raw_ ? SharedBytes{*raw_, message_.owner} : listedElements();
   // Without a length, the elements need not be the last in their file.

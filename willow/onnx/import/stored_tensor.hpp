@@ -43,6 +43,7 @@ class StoredTensor {
   SharedBytes elements(const ExternalFiles& files) const;
   SharedBytes externalElements(const ExternalFiles& files) const;
   SharedBytes listedElements() const;
+  Tensor listedStrings() const;
   Tensor scatter(const ExternalFiles& files) const;
 
   SharedBytes message_;

@@ -4,6 +4,8 @@ Fails if Willow's outputs differ from a peer's. A model that an engine cannot ru
 """
 
 import argparse
+import dataclasses
+import json
 import os
 import sys
 import tempfile
@@ -13,7 +15,7 @@ from typing import TypeVar
 
 from google.protobuf.message import DecodeError
 
-from bench import export_models, startup, suite, table
+from bench import export_models, shapes, startup, suite, table, wide
 from bench.measure import Row, measure
 
 DEFAULT_ROUNDS = 7
@@ -35,7 +37,18 @@ def parse_arguments() -> argparse.Namespace:
         metavar="MODEL",
         help=f"the path of an ONNX file, or some of the suite (default: all): {', '.join(suite.SUITE)}",
     )
-    parser.add_argument(
+    modes = parser.add_mutually_exclusive_group()
+    modes.add_argument(
+        "--wide",
+        action="store_true",
+        help=f"time other kinds of model, against ONNX Runtime alone (default models: {', '.join(wide.MODELS)})",
+    )
+    modes.add_argument(
+        "--shapes",
+        action="store_true",
+        help=f"time Willow's first run at each of many sizes, and follow its memory ({', '.join(shapes.SWEEPS)})",
+    )
+    modes.add_argument(
         "--startup",
         action="store_true",
         help=f"time start-up instead, and show the memory that it adds (default models: {', '.join(startup.MODELS)})",
@@ -47,21 +60,29 @@ def parse_arguments() -> argparse.Namespace:
     # For ./dev, which installs PyTorch only if this prints something.
     parser.add_argument("--missing", action="store_true", help="only list the models that would be exported first")
     arguments = parser.parse_args()
-    arguments.models = arguments.models or (startup.MODELS if arguments.startup else suite.SUITE)
-    if unknown := [name for name in arguments.models if name not in suite.SUITE and not suite.find_model(name)]:
+    known = wide.MODELS if arguments.wide else tuple(shapes.SWEEPS) if arguments.shapes else suite.SUITE
+    arguments.models = arguments.models or (startup.MODELS if arguments.startup else known)
+    takes_files = not arguments.shapes
+    if unknown := [
+        name for name in arguments.models if not (name in known or (takes_files and suite.find_model(name)))
+    ]:
         parser.error(f"neither in the suite nor a file: {', '.join(unknown)}")
     return arguments
 
 
 def measure_each(
-    names: list[str], blank: type[R], measure_case: Callable[[str, suite.Case, Path], R], line: Callable[[R], str]
+    names: list[str],
+    blank: type[R],
+    measure_case: Callable[[str, suite.Case, Path], R],
+    line: Callable[[R], str],
+    load_case: Callable[[str, Path], suite.Case] = suite.load_case,
 ) -> list[R]:
     """Prints each row as it comes."""
     rows = []
     for name in names:
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                case = suite.load_case(name, Path(scratch))
+                case = load_case(name, Path(scratch))
             except (FileNotFoundError, DecodeError) as error:
                 rows.append(blank(name, failures={"every engine": str(error)}))
             else:
@@ -77,6 +98,29 @@ def time_runs(names: list[str], setting: table.Setting) -> tuple[Sequence[Row], 
     )
     print(table.footing(rows, setting))
     return rows, table.to_json(rows, setting)
+
+
+def time_widely(names: list[str], setting: table.Setting) -> tuple[Sequence[Row], str]:
+    print(table.heading(table.WIDE_COLUMNS), flush=True)
+    rows = measure_each(
+        wide.row_names(names),
+        Row,
+        lambda name, case, scratch: wide.measure(name, case, setting.threads, setting.rounds, scratch),
+        table.wide_line,
+        wide.load_case,
+    )
+    print(table.footing(rows, setting))
+    return rows, table.to_json(rows, setting)
+
+
+def time_sizes(names: list[str], setting: table.Setting) -> tuple[Sequence[Row], str]:
+    print(table.heading(table.SHAPES_COLUMNS), flush=True)
+    sweeps = []
+    for name in names:
+        sweeps.append(shapes.measure(name, setting.threads))
+        print(table.shapes_line(sweeps[-1]), flush=True)
+    print(f"\n{setting.processor}. Threads: {setting.threads}. The limit is {shapes.LIMIT}.")
+    return [], json.dumps({**dataclasses.asdict(setting), "models": list(map(dataclasses.asdict, sweeps))})
 
 
 def time_starts(names: list[str], setting: table.Setting) -> tuple[Sequence[Row], str]:
@@ -101,7 +145,9 @@ def main() -> int:
         export_models.exported(name)
 
     setting = table.current_setting(arguments.threads, arguments.rounds)
-    rows, figures = (time_starts if arguments.startup else time_runs)(arguments.models, setting)
+    modes = {"startup": time_starts, "wide": time_widely, "shapes": time_sizes}
+    chosen = next((mode for option, mode in modes.items() if getattr(arguments, option)), time_runs)
+    rows, figures = chosen(arguments.models, setting)
     if arguments.json:
         arguments.json.write_text(figures + "\n")
     return int(any(way in row.disagreements for row in rows for way in startup.RIVALS))

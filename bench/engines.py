@@ -1,18 +1,20 @@
 """Each engine at its best settings for float32 latency, behind its quickest ordinary Python call.
 
 Each function here imports its engine, which happens only in the process that times it, and returns the call that opens
-the model. Every engine is told the shapes of its inputs, where its way of opening a model allows.
+the model. Every engine is told the shapes of its inputs, where its way of opening a model allows. Those of a
+decoder stay open.
 """
 
 import contextlib
+import copy
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from bench.model_data import Arrays
+from bench.model_data import Arrays, as_arrays
 from bench.suite import Case
 
 
@@ -30,15 +32,48 @@ class Runner:
 Opener = Callable[[], Runner]
 
 
+def _decoding(case: Case, stream: Any) -> Callable[[], Arrays]:
+    """A run of the prompt, or of the later feeds, on a copy of the stream. It gives the last step's outputs."""
+    if case.later_feeds:
+        stream.run(case.feed)
+
+    def run() -> Arrays:
+        own = stream.copy()
+        for feed in case.later_feeds or [case.feed]:
+            outputs: Arrays = own.run(feed)
+        return outputs
+
+    return run
+
+
+@dataclass
+class SessionStream:
+    """Willow's stream for a session of ONNX Runtime, whose outputs go back in with no copy."""
+
+    session: Any
+    outputs: list[str]
+    carried: dict[str, str]
+    state: Arrays
+
+    def run(self, feed: Arrays) -> Arrays:
+        outputs = dict(zip(self.outputs, self.session.run(self.outputs, self.state | feed), strict=True))
+        self.state = {name: outputs.pop(output) for output, name in self.carried.items()}
+        return outputs
+
+    def copy(self) -> Self:
+        return copy.copy(self)
+
+
 def _willow_runner(engine: Any, case: Case) -> Runner:
-    return Runner(partial(engine.run, case.feed), dict, engine.report, lambda: engine.report()["compiles"] == 0)
+    run = _decoding(case, engine.stream(case.carried)) if case.carried else partial(engine.run, case.feed)
+    return Runner(run, as_arrays, engine.report, lambda: engine.report()["compiles"] == 0)
 
 
 def _willow_compiler(case: Case, threads: int) -> Callable[..., Any]:
     import willowrt
 
     os.environ.pop("WILLOW_CACHE_DIR", None)
-    shapes = {name: array.shape for name, array in case.feed.items()}
+    shapes = None if case.carried else {name: array.shape for name, array in case.feed.items()}
     return partial(willowrt.compile, case.model, threads=threads, shapes=shapes)
 
 
@@ -70,8 +105,10 @@ def onnx_runtime(case: Case, threads: int) -> Opener:
 
     def open_model() -> Runner:
         session = onnxruntime.InferenceSession(case.model, options, providers=["CPUExecutionProvider"])
+        if case.carried:
+            return Runner(_decoding(case, SessionStream(session, case.outputs, case.carried, {})), dict)
         run = partial(session.run, case.outputs, case.feed)
-        return Runner(run, lambda arrays: dict(zip(case.outputs, arrays, strict=True)))
+        return Runner(run, lambda arrays: as_arrays(dict(zip(case.outputs, arrays, strict=True))))
 
     return open_model
 

@@ -72,9 +72,14 @@ def whisper_prompt(batch: int = 1) -> Arrays:
 
 def next_feed(feed: Arrays, logits: NDArray[Any]) -> Arrays:
     """The feed for the likeliest next token, but for its past."""
-    following = feed | {"input_ids": logits[:, -1:].argmax(axis=2)}
+    return feed_after(feed, logits[:, -1:].argmax(axis=2))
+
+
+def feed_after(feed: Arrays, token: NDArray[Any]) -> Arrays:
+    """The feed for one more token of each sequence, but for its past."""
+    following = feed | {"input_ids": token}
     if "attention_mask" in feed:
-        following["attention_mask"] = np.hstack([feed["attention_mask"], np.ones_like(following["input_ids"])])
+        following["attention_mask"] = np.hstack([feed["attention_mask"], np.ones_like(token)])
         following["position_ids"] = feed["position_ids"][:, -1:] + 1
     return following
 

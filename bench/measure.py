@@ -23,6 +23,8 @@ class Row:
     disagreements: dict[str, str] = field(default_factory=dict)
     #: Willow's report.
     report: dict[str, Any] = field(default_factory=dict)
+    #: The share of Willow's run that each op on the reference evaluator takes, where that was measured.
+    reference_shares: dict[str, float] | None = None
 
     def seconds(self, engine: str) -> float | None:
         return statistics.median(self.rounds[engine]) if engine in self.rounds else None
@@ -39,17 +41,18 @@ class Row:
         return memory["arena_bytes"] / memory["lower_bound_bytes"] if memory.get("lower_bound_bytes") else None
 
 
-def measure(name: str, case: Case, threads: int, rounds: int) -> Row:
-    row = Row(name)
+def measure(name: str, case: Case, threads: int, rounds: int, engines: Iterable[str] = ENGINES) -> Row:
+    """The times of a decoder's later feeds are given for each token."""
+    row, steps = Row(name), len(case.later_feeds) or 1
     with ExitStack() as stack:
-        workers = {engine: stack.enter_context(Worker(engine, case, threads)) for engine in ENGINES}
-        order = _check_outputs(row, workers)
+        workers = {engine: stack.enter_context(Worker(engine, case, threads)) for engine in engines}
+        order = _check_outputs(row, workers, case.tolerance)
         for index in range(rounds):
             # Each engine goes first in its turn.
             first = index % max(len(order), 1)
             for engine in order[first:] + order[:first]:
                 try:
-                    row.rounds.setdefault(engine, []).append(workers[engine].take_turn())
+                    row.rounds.setdefault(engine, []).append(workers[engine].take_turn() / steps)
                 except EngineError as error:
                     row.failures[engine] = str(error)
                     del row.rounds[engine]
@@ -57,7 +60,7 @@ def measure(name: str, case: Case, threads: int, rounds: int) -> Row:
     return row
 
 
-def _check_outputs(row: Row, workers: dict[str, Worker]) -> list[str]:
+def _check_outputs(row: Row, workers: dict[str, Worker], tolerance: float | None) -> list[str]:
     """Returns the engines to time. A peer that disagrees is still timed, since leaving it out could flatter Willow."""
     outputs: dict[str, Arrays] = {}
     for engine, worker in workers.items():
@@ -67,12 +70,12 @@ def _check_outputs(row: Row, workers: dict[str, Worker]) -> list[str]:
             row.failures[engine] = str(error)
         else:
             row.report |= report
-    compare_outputs(row, outputs)
+    compare_outputs(row, outputs, tolerance)
     return [engine for engine in outputs if engine != WILLOW or engine not in row.disagreements]
 
 
-def compare_outputs(row: Row, outputs: dict[str, Arrays]) -> None:
+def compare_outputs(row: Row, outputs: dict[str, Arrays], tolerance: float | None = None) -> None:
     if judge := next((peer for peer in PEERS if peer in outputs), None):
         for engine, arrays in outputs.items():
-            if difference := disagreement(arrays, outputs[judge]):
+            if difference := disagreement(arrays, outputs[judge], tolerance):
                 row.disagreements[engine] = f"differs from {judge}: {difference}"

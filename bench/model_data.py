@@ -14,6 +14,8 @@ Arrays = dict[str, NDArray[Any]]
 #: An output is right when max|got − expected| ≤ tolerance × max|expected| + ABSOLUTE_TOLERANCE.
 FLOAT32_TOLERANCE = 1e-4
 FLOAT16_TOLERANCE = 5e-3
+#: One rounding that falls the other way spreads through a model with quantised activations.
+QUANTIZED_TOLERANCE = 0.1
 ABSOLUTE_TOLERANCE = 1e-6
 
 #: BERT's token numbers below this range are unused or special.
@@ -60,8 +62,16 @@ def token_feed(batch: int, length: int) -> Arrays:
     return {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
 
 
-def disagreement(got: Mapping[str, NDArray[Any]], expected: Mapping[str, NDArray[Any]]) -> str | None:
-    """Says how the first wrong output is wrong. None if all are right."""
+def as_arrays(outputs: Mapping[str, Any]) -> Arrays:
+    """The list of dicts that a ZipMap gives becomes a matrix, with its columns in the order of their keys."""
+    return {
+        name: np.array([[row[key] for key in sorted(row)] for row in value]) if isinstance(value, list) else value
+        for name, value in outputs.items()
+    }
+
+
+def disagreement(got: Arrays, expected: Arrays, tolerance: float | None = None) -> str | None:
+    """Says how the first wrong output is wrong. None if all are right. The default tolerance is that of its type."""
     if list(got) != list(expected):
         return f"the outputs are {list(got)}, not {list(expected)}"
     for name, wanted in expected.items():
@@ -72,9 +82,9 @@ def disagreement(got: Mapping[str, NDArray[Any]], expected: Mapping[str, NDArray
             if not np.array_equal(array, wanted):
                 return f"'{name}' has other values"
             continue
-        tolerance = FLOAT16_TOLERANCE if wanted.dtype == np.float16 else FLOAT32_TOLERANCE
+        share = tolerance or (FLOAT16_TOLERANCE if wanted.dtype == np.float16 else FLOAT32_TOLERANCE)
         wide = wanted.astype(np.float64)
-        limit = tolerance * np.abs(wide[np.isfinite(wide)]).max(initial=0) + ABSOLUTE_TOLERANCE
+        limit = share * np.abs(wide[np.isfinite(wide)]).max(initial=0) + ABSOLUTE_TOLERANCE
         wrong = ~np.isclose(array, wide, rtol=0, atol=limit, equal_nan=True)
         if wrong.any():
             return f"'{name}' is off by {np.abs(array[wrong] - wide[wrong]).max():.2g}, where the limit is {limit:.2g}"

@@ -1,11 +1,9 @@
 """Start-up: from opening a model to its first result, less one steady run, each time in a fresh process."""
 
-import multiprocessing
 import os
 import statistics
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,7 @@ from bench.measure import Row, compare_outputs
 from bench.memory import resident_bytes
 from bench.model_data import Arrays
 from bench.suite import Case
-from bench.worker import EngineError, describe, steady_seconds
+from bench.worker import EngineError, describe, in_fresh_process, steady_seconds
 
 MODELS = ("resnet-50", "minilm-l6", "bert-base", "shufflenet-v2", "yunet")
 
@@ -83,11 +81,10 @@ def measure(name: str, case: Case, threads: int, rounds: int, scratch: Path) -> 
 
 
 def _in_fresh_process(way: str, case: Case, threads: int, folder: Path) -> Start:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        try:
-            return process.submit(_start, way, case, threads, folder).result()
-        except Exception as error:  # Each engine has exceptions of its own.
-            raise describe(error) from None
+    try:
+        return in_fresh_process(_start, way, case, threads, folder)
+    except Exception as error:  # Each engine has exceptions of its own.
+        raise describe(error) from None
 
 
 def _start(way: str, case: Case, threads: int, folder: Path) -> Start:

@@ -1,12 +1,13 @@
 """The models that the benchmark times, and their inputs."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from bench import export_models
+from bench.feeds import FEEDS
 from bench.model_data import (
     Arrays,
     declared_inputs,
@@ -42,6 +43,12 @@ class Case:
     outputs: list[str]
     #: The size of each named dimension of the inputs, but for names that the model gives to dimensions that differ.
     named_sizes: dict[str, int]
+    #: For its outputs, in place of that of their types.
+    tolerance: float | None = None
+    #: For a decoder, the input that each output is fed to in the next step. Its feed is the prompt, with an empty past.
+    carried: dict[str, str] = field(default_factory=dict)
+    #: The feeds after a decoder's prompt. If there are any, a run is all of these, and the prompt is not timed.
+    later_feeds: list[Arrays] = field(default_factory=list)
 
 
 def _case(model: Path, feed: Arrays) -> Case:
@@ -68,6 +75,8 @@ def load_case(name: str, scratch: Path) -> Case:
         return _case(model, random_feed(model))
     if name in export_models.MAKERS:
         model = export_models.exported(name)
+        if name in FEEDS:
+            return _case(model, FEEDS[name]())
         return _case(model, token_feed(1, TOKENS) if name in TEXT_ENCODERS else random_feed(model))
     found = find_model(name)
     if found is None:

@@ -11,6 +11,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from bench import shapes, wide
 from bench.engines import ENGINES, PEERS, WILLOW
 from bench.measure import Row
 from bench.startup import CACHED, LOADED, RIVALS, WAYS, StartupRow
@@ -19,7 +20,12 @@ COLUMNS = ("Model", *(f"{engine} ms" for engine in ENGINES), "Ratio", "Arena / b
 RATIO_COLUMNS = {CACHED: "Cached ratio", LOADED: "Load ratio", WILLOW: "Uncached ratio"}
 STARTUP_COLUMNS = ("Start-up ms", *WAYS, *RATIO_COLUMNS.values())
 MEMORY_COLUMNS = ("Resident MB added", *WAYS)
-MODEL_COLUMN_WIDTH = 17
+WIDE_COLUMNS = ("Model", *(f"{engine} ms" for engine in wide.ENGINES), "Ratio", "Reference %", "Slowest reference op")
+SHAPES_COLUMNS = (
+    *("Model", "Sizes", "Compiles", "First / repeated", "95th percentile", "Worst", "Over the limit"),
+    *(f"MB at {round(100 * share)}%" for share in shapes.CHECKPOINTS),
+)
+MODEL_COLUMN_WIDTH = 22
 LONGEST_NOTE = 240
 
 
@@ -56,6 +62,22 @@ def heading(columns: Sequence[str] = COLUMNS) -> str:
 def row_line(row: Row) -> str:
     times = (_time_cell(row, engine) for engine in ENGINES)
     return _line([row.model, *times, _ratio_cell(row.ratio()), _ratio_cell(row.arena_ratio())], COLUMNS)
+
+
+def wide_line(row: Row) -> str:
+    cells = [row.model, *(_time_cell(row, engine) for engine in wide.ENGINES), _ratio_cell(row.ratio())]
+    shares = row.reference_shares or {}
+    total = "" if row.reference_shares is None else f"{100 * sum(shares.values()):.1f}"
+    slowest = [f"{op} {shares[op]:.1%}" for op in sorted(shares, key=shares.__getitem__)]
+    return _line([*cells, total, slowest[-1] if slowest else ""], WIDE_COLUMNS)
+
+
+def shapes_line(sweep: shapes.Sweep) -> str:
+    ratios = sweep.ratios()
+    figures = (statistics.median(ratios), statistics.quantiles(ratios, n=20)[-1], max(ratios))
+    cells = [sweep.model, str(len(ratios)), str(sweep.compiles), *map(_ratio_cell, figures)]
+    cells.append(str(sum(ratio > shapes.LIMIT for ratio in ratios)))
+    return _line([*cells, *(f"{size / 1e6:.1f}" for size in sweep.resident_at_checkpoints())], SHAPES_COLUMNS)
 
 
 def footing(rows: Sequence[Row], setting: Setting) -> str:

@@ -4,8 +4,9 @@ import multiprocessing
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from multiprocessing.connection import Connection
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from bench.engines import ENGINES
 from bench.model_data import Arrays
@@ -20,6 +21,8 @@ LEAST_RUNS_IN_A_TURN = 3
 IDLE_SHARE = 0.1
 IDLE_SECONDS = 0.02
 LONGEST_WAIT_SECONDS = 5
+
+T = TypeVar("T")
 
 
 class EngineError(Exception):
@@ -78,6 +81,11 @@ def _serve(connection: Connection, engine: str, case: Case, threads: int) -> Non
         return
     except Exception as error:  # Each engine has exceptions of its own.
         connection.send(describe(error))
+
+
+def in_fresh_process(function: Callable[..., T], *arguments: object) -> T:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def describe(error: Exception) -> EngineError:

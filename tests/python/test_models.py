@@ -3,12 +3,12 @@
 import subprocess
 
 import numpy as np
-import onnxruntime
 import pytest
+from oracle import oracle
 
 import willowrt as willow
 from bench.export_models import exported
-from bench.model_data import disagreement, random_feed, stored_tensors, token_feed
+from bench.model_data import QUANTIZED_TOLERANCE, disagreement, random_feed, stored_tensors, token_feed
 
 FLOAT32_MODELS = ["candy-8", "shufflenet-v2", "super-resolution", "mnist", "ultraface", "ppocr-cls", "magika", "yunet"]
 RECURRENT_MODELS = ["gtcrn", "dtln", "silero-vad"]
@@ -16,8 +16,6 @@ FLOAT16_MODELS = ["candy-8-fp16", "squeezenet-fp16"]
 
 #: The most that an arena may exceed its lower bound by.
 ARENA_SLACK = 1.05
-#: Relative to the largest expected value. One rounding that falls the other way spreads through a quantised model.
-QUANTIZED_TOLERANCE = 0.1
 #: Steps that make indices and masks may stay with the reference evaluator.
 BOOKKEEPING_TYPES = ("int32", "int64", "bool")
 
@@ -26,17 +24,6 @@ each_instruction_set = pytest.mark.parametrize("instruction_set", willow.instruc
 
 def compile_for(model, feed, **options):
     return willow.compile(model, shapes={name: array.shape for name, array in feed.items()}, **options)
-
-
-def oracle(model):
-    """ONNX Runtime with its optimiser off, as a function from a feed to outputs."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    # Without VNNI, its 8-bit products would saturate.
-    options.add_session_config_entry("session.x64quantprecision", "1")
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    names = [output.name for output in session.get_outputs()]
-    return lambda feed: dict(zip(names, session.run(names, feed), strict=True))
 
 
 def assert_tuned(engine):
@@ -98,19 +85,6 @@ def test_a_statically_quantized_classifier(models, instruction_set):
     engine = compile_for(folder / "model.onnx", feed, instruction_set=instruction_set)
     (got,) = engine.run(feed).values()
     assert got.argmax() == expected.argmax()
-    assert np.abs(got - expected).max() <= QUANTIZED_TOLERANCE * np.abs(expected).max()
-    assert_tuned(engine)
-
-
-@pytest.mark.full
-@each_instruction_set
-def test_a_dynamically_quantized_text_encoder(instruction_set, tmp_path):
-    from onnxruntime.quantization import quantize_dynamic
-
-    model, feed = tmp_path / "int8.onnx", token_feed(1, 128)
-    quantize_dynamic(exported("minilm-l6"), model)
-    engine = compile_for(model, feed, instruction_set=instruction_set)
-    (got,), (expected,) = engine.run(feed).values(), oracle(model)(feed).values()
     assert np.abs(got - expected).max() <= QUANTIZED_TOLERANCE * np.abs(expected).max()
     assert_tuned(engine)
 

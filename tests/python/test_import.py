@@ -44,6 +44,8 @@ def on_sizes(nodes, result="float"):
         "e = Equal(s, rest)  t = Where(e, second, s)  y = Expand(part, t)",
         "t = Mul(s, two)  y = Resize(x, , , t)",
         "t = Add(s, one)  y = Cast<to=1>(t)",
+        "f = Cast<to=1>(s)  p = Mul(f, part)  c = Floor(p)  t = Cast<to=7>(c)  y = Expand(part, t)",
+        "t = Constant<value_floats=[0.7, 1.5]>()  y = Resize(x, , t)",
     ],
 )
 def test_shape_arithmetic_compiles_once(device, nodes):

@@ -2,9 +2,11 @@
 #include "willow/reference/contents.hpp"
 
 #include <boost/test/unit_test.hpp>
+#include <cmath>
 
 #include "import_text.hpp"
 #include "willow/reference/evaluate.hpp"
+#include "willow/reference/fractions.hpp"
 #include "willow/support/visit_type.hpp"
 
 namespace willow::test {
@@ -13,7 +15,8 @@ namespace {
 /// `nodes` compute y from `s`, the shape of x[N,M].
 ir::Graph graphOf(const std::string& nodes) {
   return importText(R"(g (float[N,M] x) => (int64[] y)
-      <int64 zero = {0}, int64 two = {2}, int64 nine = {9}, int64[2] swap = {1,0}, float half = {0.5}, float three = {3}>
+      <int64 zero = {0}, int64 two = {2}, int64 nine = {9}, int64[2] swap = {1,0}, float half = {0.5}, float three = {3},
+       float root = {1.41421356}>
       { s = Shape(x) )" +
                         nodes + "}",
                     {{"x", {5, 12}}});
@@ -83,7 +86,40 @@ BOOST_AUTO_TEST_CASE(wholeFloatsStaySymbolic) {
 }
 
 BOOST_AUTO_TEST_CASE(fractionsTieOnlyTheSizesThatTheyUse) {
-  checkNeedsGuards("n = Gather(s, zero)  f = Cast<to = 1>(n)  a = Mul(f, half)  y = Cast<to = 7>(a)", 16);
+  checkNeedsGuards("n = Gather(s, zero)  f = Cast<to = 1>(n)  a = Mul(f, root)  y = Cast<to = 7>(a)", 16);
+}
+
+BOOST_AUTO_TEST_CASE(roundedFractionsStaySymbolic) {
+  for (const std::string fraction : {"Mul(f, half)", "Mul(half, f)", "Div(f, three)"}) {
+    for (const std::string rounding : {"Floor", "Ceil", "Identity"})
+      checkNeedsGuards("f = Cast<to = 1>(s)  a = " + fraction + "  b = " + rounding + "(a)  y = Cast<to = 7>(b)",
+                       16 * 16);
+  }
+  checkNeedsGuards("f = Cast<to = 1>(s)  g = Gather(f, swap)  a = Div(f, g)  b = Ceil(a)  y = Cast<to = 7>(b)",
+                   15 * 15);
+}
+
+BOOST_AUTO_TEST_CASE(aRoundedProductIsThatOfFloats) {
+  int symbolic = 0, tried = 0;
+  for (const int denominator : {3, 7, 10, 100, 300}) {
+    for (int numerator = 1; numerator < 40; ++numerator) {
+      const float factor = static_cast<float>(numerator) / static_cast<float>(denominator);
+      for (const auto direction : {reference::Direction::Down, reference::Direction::Up}) {
+        ir::Symbols symbols;
+        const auto dim = roundedProduct(symbols, symbols.add({.example = 5}), factor, DataType::FLOAT, direction);
+        ++tried;
+        if (!dim) continue;
+        ++symbolic;
+        for (Shape size{0}; size[0] < 1 << 26; size[0] += size[0] < 3000 ? 1 : size[0] / 100) {
+          if (!symbols.guards()[0].holds(symbols.guards()[0].dim.evaluate(size))) break;
+          const float product = static_cast<float>(size[0]) * factor;
+          BOOST_REQUIRE_EQUAL(dim->evaluate(size),
+                              direction == reference::Direction::Up ? std::ceil(product) : std::floor(product));
+        }
+      }
+    }
+  }
+  BOOST_TEST(symbolic > tried * 3 / 4);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

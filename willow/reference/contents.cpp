@@ -5,8 +5,10 @@
 #include "willow/ir/ops.hpp"
 #include "willow/ir/random_ops.hpp"
 #include "willow/reference/evaluate.hpp"
+#include "willow/reference/fractions.hpp"
 #include "willow/reference/symbolic.hpp"
 #include "willow/support/fail.hpp"
+#include "willow/support/visit_type.hpp"
 
 namespace willow::reference {
 namespace {
@@ -52,6 +54,45 @@ std::optional<ir::Dims> fromOperands(const ir::Value& value, const Known& known,
     operands.push_back(*dims);
   }
   return evaluateSymbolically(*value.producer(), operands, symbols);
+}
+
+/// Element `index` of a float quotient of whole numbers, or of the product of one and a constant, rounded.
+std::optional<ir::Dim> roundedElement(const ir::Node& node, int64_t index, Direction direction, const Known& known,
+                                      ir::Symbols& symbols) {
+  const auto wholeAt = [&](const ir::Value* operand) -> std::optional<ir::Dim> {
+    const std::optional<ir::Dims>& dims = known.at(operand);
+    return dims ? std::optional((*dims)[index % std::ssize(*dims)]) : std::nullopt;
+  };
+  const std::optional<ir::Dim> left = wholeAt(node.input(0)), right = wholeAt(node.input(1));
+  if (node.is(ir::op::Div)) return left && right ? roundedQuotient(symbols, *left, *right, direction) : std::nullopt;
+  const std::optional<ir::Dim>& size = left ? left : right;
+  const ir::RecipePtr factors = node.input(left ? 1 : 0)->recipe();
+  if (!size || !factors) return std::nullopt;
+  const Tensor all = factors->evaluate();
+  const auto factor = elementAs<double>(all.type(), all.data(), index % all.size());
+  return roundedProduct(symbols, *size, factor, all.type(), direction);
+}
+
+/// For a Floor, a Ceil or a Cast to int64 of such a fraction, as in `ceil(height / stride)`.
+std::optional<ir::Dims> fromFraction(const ir::Value& value, const Known& known, ir::Symbols& symbols) {
+  const bool truncates = value.producer(ir::op::Cast) && value.element() == DataType::INT64;
+  if (!truncates && !value.producer(ir::op::Floor) && !value.producer(ir::op::Ceil)) return std::nullopt;
+  const ir::Value* fraction = value.producer()->input(0);
+  while (fraction->producer(ir::op::Reshape)) fraction = fraction->producer()->input(0);
+  const ir::Node* node = fraction->producer();
+  if (!node || !(node->is(ir::op::Mul) || node->is(ir::op::Div))) return std::nullopt;
+  if (!isFloat(fraction->element()) || !isFollowed(*fraction)) return std::nullopt;
+  const auto linesUp = [&](const ir::Value* x) { return x->type().size() == 1 || x->shape() == fraction->shape(); };
+  if (!std::ranges::all_of(node->inputs(), linesUp)) return std::nullopt;
+
+  const Direction direction = value.producer(ir::op::Ceil) ? Direction::Up : Direction::Down;
+  ir::Dims dims;
+  for (int64_t i = 0; i < fraction->type().size().example(); ++i) {
+    const std::optional<ir::Dim> dim = roundedElement(*node, i, direction, known, symbols);
+    if (!dim) return std::nullopt;
+    dims.push_back(*dim);
+  }
+  return dims;
 }
 
 std::vector<int64_t> specializeAll(ir::Symbols& symbols, const ir::Dims& dims) {
@@ -173,6 +214,7 @@ void GuardedContents::follow(const ir::Value& value) {
 std::optional<ir::Dims> GuardedContents::derive(const ir::Value& value) {
   if (const auto outer = captured_.find(&value); outer != captured_.end()) return known_.at(outer->second);
   if (std::optional<ir::Dims> dims = fromOperands(value, known_, &symbols_)) return dims;
+  if (std::optional<ir::Dims> dims = fromFraction(value, known_, symbols_)) return dims;
   // A float may yet be dropped by a Slice or a Gather, so it ties nothing to the example until it is needed.
   if (!isFollowed(value) || isFloat(value.element())) return std::nullopt;
   if (!value.producer() && value.element() != DataType::UINT64) return symbolsFor(readInput_(value));

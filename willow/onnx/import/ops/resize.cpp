@@ -4,6 +4,7 @@
 #include "willow/ir/image_ops.hpp"
 #include "willow/onnx/import/lowerings.hpp"
 #include "willow/onnx/import/ops/series.hpp"
+#include "willow/reference/fractions.hpp"
 
 namespace willow::importer {
 namespace {
@@ -25,6 +26,8 @@ Dim scaledSize(ir::Symbols& symbols, const Dim& size, double scale) {
   if (!(scale > 0 && scale < 0x1p31)) fail("{} cannot be a scale", scale);
   const double parts = scale * kScaleParts;
   if (parts == std::floor(parts)) return floorDiv(size * static_cast<int64_t>(parts), kScaleParts);
+  if (const auto exact = roundedProduct(symbols, size, scale, DataType::FLOAT, reference::Direction::Down))
+    return *exact;
   // In float, where 10 × 0.7 comes to 7.
   const float scaled = static_cast<float>(symbols.specialize(size)) * static_cast<float>(scale);
   if (scaled >= 0x1p62) fail("the scale {} is too large", scale);
@@ -142,7 +145,9 @@ Value* resizeEachAxis(NodeReader& node, const Target& target, Coordinates coordi
   Value* x = whole ? node.cast(node.input(), DataType::DOUBLE) : node.widened(node.input());
   const Values spans = crops ? cropSpans(node) : Values(x->rank());
   for (int axis = 0; axis < x->rank(); ++axis) {
-    if (!spans[axis] && isNeutral(target.scales[axis]) && node.symbols().equal(target.shape[axis], x->shape()[axis]))
+    // A guard on the sizes of a picture would compile again where one happens to stay.
+    const Dim &from = x->shape()[axis], &to = target.shape[axis];
+    if (!spans[axis] && isNeutral(target.scales[axis]) && (axis < 2 ? node.symbols().equal(from, to) : from == to))
       continue;
     Values operands{asSeries(node, x, axis)};
     if (spans[axis]) operands.push_back(spans[axis]);

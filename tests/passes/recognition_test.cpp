@@ -164,6 +164,24 @@ BOOST_AUTO_TEST_CASE(keysMayBeTransposedWithTheirHeadsMerged) {
     s = MatMul(q, c)  p = Softmax(s)  y = MatMul(p, v) })");
 }
 
+BOOST_AUTO_TEST_CASE(severalMasksAreSummed) {
+  const std::string twice = changed(kPlain, "m = Add(t, mask)", "b = Add(t, mask)  m = Add(#[0.5,-1.0,2.0,0.0], b)");
+  checkBecomes("Add Attention", twice);
+  checkIsLeftBy(recognizeAttention, changed(twice, "(y)", "(y, b)"));
+}
+
+BOOST_AUTO_TEST_CASE(headsMayBeMergedIntoTheBatchForTheProducts) {
+  const std::string merged = R"((float[6,4,5] q, float[6,4,5] k, float[6,4,5] v, float[2,1,4,4] mask) => (y) {
+    kt = Transpose<perm = [0,2,1]>(k)  s = MatMul(q, kt)  a = Reshape(s, #[2,3,4,4])  m = Add(a, mask)
+    b = Reshape(m, #[6,4,4])  p = Softmax(b)  y = MatMul(p, v) })";
+  const std::string ops = "Reshape Reshape Reshape Attention Reshape";
+  checkBecomes(ops, merged);
+  checkBecomes(ops,
+               changed(merged, "b = Reshape(m, #[6,4,4])  p = Softmax(b)", "b = Softmax(m)  p = Reshape(b, #[6,4,4])"));
+  checkIsLeftBy(recognizeAttention, changed(merged, "(y)", "(y, a)"));
+  checkIsLeftBy(recognizeAttention, changed(changed(merged, "#[2,3,4,4]", "#[2,6,2,4]"), "[2,1,4,4]", "[2,1,2,4]"));
+}
+
 BOOST_AUTO_TEST_CASE(keysAndValuesMayBeSharedBetweenHeads) {
   checkBecomes("Expand Expand Attention", changed(changed(kPlain, "[4,3] q", "[2,4,3] q"), "axis = 1", "axis = 2"));
 }

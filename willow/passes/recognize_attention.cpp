@@ -1,4 +1,4 @@
-// Finds softmax(scale·q·kᵀ + mask)·v, wherever the exporter put the scale.
+// Finds softmax(scale·q·kᵀ + masks)·v, wherever the exporter put the scale, and however it grouped the heads.
 #include <algorithm>
 
 #include "willow/passes/matching.hpp"
@@ -9,31 +9,56 @@ namespace willow::passes {
 using namespace ir;
 namespace {
 
-/// scale·product + mask.
+/// A mask, a bias for relative positions, and one to spare.
+constexpr size_t kMostMasks = 3;
+
+struct Mask {
+  Value* value;
+  /// Of the scores where it is added.
+  Dims shape;
+};
+
+/// scale·product + masks.
 struct Scores {
   const Node* product;
   double scale;
-  /// Null if there is none.
-  Value* mask;
+  /// In the order in which they are added.
+  std::vector<Mask> masks;
 };
 
+Dims batchOf(const Dims& shape) { return {shape.begin(), shape.end() - 2}; }
+
+/// Steps back over a Reshape that only regroups the matrices, as when heads are merged into the batch.
+Value* beforeRegrouping(const Symbols& symbols, Value* value) {
+  const Node* reshape = soleProducer(value, op::Reshape);
+  if (!reshape || value->rank() < 2 || reshape->input(0)->rank() < 2) return value;
+  const auto keeps = [&](int axis) {
+    return sameSize(symbols, value->type().dim(axis), reshape->input(0)->type().dim(axis));
+  };
+  return keeps(-1) && keeps(-2) ? reshape->input(0) : value;
+}
+
 /// Attention never stores its scores, so nothing else may read them at any step.
-std::optional<Scores> scaledProductIn(Value* value, Value* mask) {
+std::optional<Scores> scaledProductIn(const Symbols& symbols, Value* value) {
   const Scaled scaled = withoutScale(value);
   for (const Value* step = value; step != scaled.value; step = step->producer()->input(0)) {
     if (!step->soleUser()) return std::nullopt;
   }
-  const Node* product = soleProducer(scaled.value, op::MatMul);
-  return product ? std::optional(Scores{product, scaled.factor, mask}) : std::nullopt;
+  const Node* product = soleProducer(beforeRegrouping(symbols, scaled.value), op::MatMul);
+  return product ? std::optional(Scores{product, scaled.factor, {}}) : std::nullopt;
 }
 
-std::optional<Scores> scoresIn(const Symbols& symbols, Value* value) {
+std::optional<Scores> scoresIn(const Symbols& symbols, Value* value, size_t masksLeft = kMostMasks) {
+  value = beforeRegrouping(symbols, value);
   const Node* add = soleProducer(value, op::Add);
-  if (!add) return scaledProductIn(value, nullptr);
+  if (!add || masksLeft == 0) return scaledProductIn(symbols, value);
   for (const auto& [unmasked, mask] : bothOrders(*add)) {
     // A mask may not widen the scores.
     if (mask == unmasked || !fitsInto(symbols, mask->shape(), unmasked->shape())) continue;
-    if (const std::optional<Scores> scores = scaledProductIn(unmasked, mask)) return scores;
+    if (std::optional<Scores> scores = scoresIn(symbols, unmasked, masksLeft - 1)) {
+      scores->masks.push_back({mask, unmasked->shape()});
+      return scores;
+    }
   }
   return std::nullopt;
 }
@@ -88,29 +113,48 @@ Scaled keysIn(Editor& editor, Value* transposed) {
   return {editor.transposeMatrix(keys.value), keys.factor};
 }
 
+/// Matrices that broadcast to the batch `from`, grouped as the batch `to`.
+Value* regrouped(Editor& editor, Value* x, const Dims& from, const Dims& to) {
+  return editor.reshape(editor.expand(x, batched(from, x)), batched(to, x));
+}
+
+Value* sumOf(Editor& editor, const std::vector<Mask>& masks, const Dims& batch) {
+  Value* sum = nullptr;
+  for (auto [mask, shape] : masks) {
+    if (batchOf(shape) != batch)
+      mask = regrouped(editor, editor.reshape(mask, withRank(mask->shape(), static_cast<int>(shape.size()))),
+                       batchOf(shape), batch);
+    sum = sum ? editor.add(op::Add, {sum, mask}) : mask;
+  }
+  return sum;
+}
+
 bool recognizeProducts(Rewriter& rewriter, Node& node) {
   if (!node.is(op::MatMul)) return false;
-  const auto [softmax, zeroNaNs] = probabilitiesIn(node.input(0));
+  const Symbols& symbols = rewriter.symbols();
+  const auto [softmax, zeroNaNs] = probabilitiesIn(beforeRegrouping(symbols, node.input(0)));
   // It must normalise over the keys.
   if (!softmax || (*softmax)[key::axis] != softmax->output()->rank() - 1) return false;
-  const std::optional<Scores> scores = scoresIn(rewriter.symbols(), softmax->input(0));
+  const std::optional<Scores> scores = scoresIn(symbols, softmax->input(0));
   Value* values = node.input(1);
   if (!scores || values == node.input(0)) return false;
   // With a constant it is a dense layer, whose weights are better packed once.
   if (isConstant(values) || isConstant(scores->product->input(1))) return false;
   // Keys and values may be shared between heads, but values that add heads would repeat the scores for each.
-  const Dims& shape = scores->product->output()->shape();
-  const Dims batch(shape.begin(), shape.end() - 2);
-  for (const Value* operand : {scores->product->input(0), scores->product->input(1), values}) {
-    if (!fitsInto(rewriter.symbols(), operand->shape(), batched(batch, operand))) return false;
-  }
+  const Dims first = batchOf(scores->product->output()->shape()), last = batchOf(node.input(0)->shape());
+  const auto fits = [&](const Value* x, const Dims& batch) { return fitsInto(symbols, x->shape(), batched(batch, x)); };
+  if (!fits(scores->product->input(0), first) || !fits(scores->product->input(1), first) || !fits(values, last))
+    return false;
 
+  // In the grouping that a mask is added in, it need not be repeated for each head.
+  const Dims batch = scores->masks.empty() ? first : batchOf(scores->masks.back().shape);
   const Scaled queries = withoutScale(scores->product->input(0)), keys = keysIn(rewriter, scores->product->input(1));
-  std::vector<Value*> inputs{queries.value, keys.value, values};
-  for (Value*& input : inputs) input = rewriter.expand(input, batched(batch, input));
-  if (scores->mask) inputs.push_back(scores->mask);
+  std::vector<Value*> inputs{regrouped(rewriter, queries.value, first, batch),
+                             regrouped(rewriter, keys.value, first, batch), regrouped(rewriter, values, last, batch)};
+  if (Value* mask = sumOf(rewriter, scores->masks, batch)) inputs.push_back(mask);
   const double scale = scores->scale * queries.factor * keys.factor;
-  return rewriter.replace(rewriter.add(op::Attention, inputs, {key::scale(scale), key::zeroNaNs(zeroNaNs)}));
+  Value* result = rewriter.add(op::Attention, inputs, {key::scale(scale), key::zeroNaNs(zeroNaNs)});
+  return rewriter.replace(rewriter.reshape(result, node.output()->shape()));
 }
 
 }  // namespace

@@ -1,11 +1,14 @@
 """The ops of the domain com.microsoft, against ONNX Runtime."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
-from onnx_cases import assert_matches_onnxruntime, declare, floats, longs, model_of
+from onnx_cases import assert_agrees, assert_matches_onnxruntime, declare, floats, longs, model_of
+from oracle import oracle
 
 import willowrt as willow
+from bench.model_data import QUANTIZED_TOLERANCE, disagreement
 
 SCALE, ZERO = np.float32(0.043), np.uint8(120)
 OUTPUT = [np.float32(0.0617), np.uint8(101)]
@@ -33,7 +36,7 @@ def contrib(op, *operands, outputs="y", fed=(0,), **attributes):
     names = ["" if array is None else f"x{i}" for i, array in enumerate(operands)]
     arrays = {name: np.asarray(array) for name, array in zip(names, operands, strict=True) if name}
     feed = {names[i]: arrays.pop(names[i]) for i in fed}
-    domain = "" if op == "SimplifiedLayerNormalization" else "com.microsoft"
+    domain = "" if op in ("SimplifiedLayerNormalization", "ImageScaler") else "com.microsoft"
     node = helper.make_node(op, names, [name.strip() for name in outputs], domain=domain, **attributes)
     weights = [numpy_helper.from_array(array, name) for name, array in arrays.items()]
     model = model_of([node], [declare(*entry) for entry in feed.items()], outputs.replace(" ", ""), weights)
@@ -94,6 +97,32 @@ CASES = [
     grouped(3, 4, [7], *TABLES, do_rotary=1, rotary_interleaved=1, packed=True),
     grouped(6, 0, [6], local_window_size=2, scale=0.1),
     grouped(1, 9, [5, 3]),
+    grouped(5, 0, [5, 5], softcap=0.7),
+    grouped(1, 6, [7, 4], smooth_softmax=1),
+    grouped(1, 6, [7, 4], *TABLES, longs([11], [2]), do_rotary=1),
+    grouped(3, 0, [3, 3], *TABLES, longs([4, 9, 1], [7, 7, 7]), do_rotary=1),
+    grouped(3, 4, [7], None, None, None, floats(1, 4, 3, 7)),
+    grouped(3, 4, [7], None, None, None, floats(1, 1, 3, 7), floats(4), softcap=2.0),
+    contrib("QAttention", octets(2, 5, 16), small(16, 48), floats(48), SCALE / 9, floats(48) / 99, FLAGS, ZERO,
+            small(48) // 8, num_heads=2),
+    contrib("QAttention", octets(2, 5, 16), small(16, 48), floats(48), SCALE / 9, SCALE / 9, None, ZERO, None,
+            floats(2, 2, 2, 3, 8), num_heads=2, unidirectional=1, outputs="yp"),
+    contrib("QEmbedLayerNormalization", *EMBEDDING[:2], octets(10, 16), octets(8, 16), octets(2, 16), octets(16),
+            ~octets(16), FLAGS, *(SCALE / i for i in range(1, 6)), *np.arange(120, 125, dtype=np.uint8), outputs="ym"),
+    contrib("MatMulBnb4", X, octets(72), floats(5), K=16, N=9, block_size=32, quant_type=0),
+    contrib("MatMulBnb4", X, octets(72), floats(9), K=16, N=9, block_size=16, quant_type=1),
+    contrib("GatherBlockQuantized", octets(10, 24), EMBEDDING[0], floats(10, 3), octets(10, 2), block_size=16,
+            fed=(1,)),
+    contrib("GatherBlockQuantized", octets(10, 32), longs(-1, 3), floats(10, 2), block_size=16, bits=8, fed=(1,)),
+    contrib("GatherBlockQuantized", (small(10, 20) // 8).astype(ml_dtypes.int4), EMBEDDING[0], floats(10, 2),
+            (small(10, 2) // 8).astype(ml_dtypes.int4), block_size=16, fed=(1,)),
+    contrib("GatherBlockQuantized", (octets(20, 10) // 16).astype(ml_dtypes.uint4), EMBEDDING[0], floats(2, 10),
+            block_size=16, gather_axis=1, quantize_axis=0, fed=(1,)),
+    contrib("FusedGemm", X[0], floats(3, 16), floats(3), transB=1, activation="LeakyRelu", activation_alpha=0.2),
+    contrib("Trilu", X, np.int64(1), upper=0),
+    contrib("GridSample", CONV[0], floats(1, 3, 5, 2)),
+    contrib("NhwcMaxPool", PICTURE[0], kernel_shape=[2, 3], strides=[1, 2]),
+    contrib("QLinearConv", *PICTURE, small(3, 5, 2, 2), SCALE / 9, np.int8(0), *OUTPUT, channels_last=1),
     contrib("RotaryEmbedding", floats(2, 5, 32), longs(3), *TABLES),
     contrib("RotaryEmbedding", floats(2, 3, 5, 16), EMBEDDING[0].astype(np.int64), *TABLES, interleaved=1),
     contrib("RotaryEmbedding", floats(2, 5, 48), longs(1), *TABLES, num_heads=2, rotary_embedding_dim=16),
@@ -129,6 +158,60 @@ def test_agrees_with_onnx_runtime(case, device):
     assert_matches_onnxruntime(case[0], device, case[1])
 
 
+def nhwc(x):
+    return np.moveaxis(x, 1, -1)
+
+
+def group_norm(x, scale, bias):
+    """Of two groups, with channels last."""
+    groups = x.reshape(len(x), -1, 2, x.shape[-1] // 2)
+    normal = (groups - groups.mean((1, 3), keepdims=True)) / np.sqrt(groups.var((1, 3), keepdims=True) + 1e-5)
+    return normal.reshape(x.shape) * scale + bias
+
+
+def result_of(case):
+    return oracle(case[0].SerializeToString())(case[1])["y"]
+
+
+IMAGE, HEADS = floats(2, 3, 5, 16), floats(2, 5, 2, 3, 8)
+NORMAL = group_norm(IMAGE, ROW, -ROW)
+SPLIT = [HEADS[:, :, :, part].reshape(2, 5, 16) for part in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        (contrib("GroupNorm", IMAGE, ROW, -ROW, groups=2, activation=1), lambda: NORMAL / (1 + np.exp(-NORMAL))),
+        (contrib("GroupNorm", np.moveaxis(IMAGE, 3, 1), ROW, -ROW, groups=2, activation=0, channels_last=0),
+         lambda: np.moveaxis(NORMAL, 3, 1)),
+        (contrib("SkipGroupNorm", IMAGE, ROW, -ROW, X[:, 0], ROW * 2, groups=2, activation=0),
+         lambda: group_norm(IMAGE + X[:, None, :1] + ROW * 2, ROW, -ROW)),
+        (contrib("BiasAdd", X, ROW, X[::-1]), lambda: X + ROW + X[::-1]),
+        (contrib("BiasSplitGelu", X, ROW),
+         lambda: (X + ROW)[..., :8] * result_of(contrib("BiasGelu", X, ROW))[..., 8:]),
+        (contrib("NhwcConv", nhwc(CONV[0]), nhwc(CONV[1]), CONV[2], group=2, strides=[1, 2]),
+         lambda: nhwc(result_of(contrib("FusedConv", *CONV, group=2, strides=[1, 2])))),
+        (contrib("ImageScaler", IMAGE, scale=0.5, bias=[1.0, 2.0, 3.0]),
+         lambda: IMAGE / 2 + np.float32([1, 2, 3])[:, None, None]),
+        (contrib("MultiHeadAttention", HEADS, num_heads=2),
+         lambda: result_of(contrib("MultiHeadAttention", *SPLIT, num_heads=2))),
+        (contrib("MultiHeadAttention", SPLIT[0], HEADS[:, :, :, 1:], num_heads=2),
+         lambda: result_of(contrib("MultiHeadAttention", *SPLIT, num_heads=2))),
+    ],
+)  # fmt: skip
+def test_ops_that_onnx_runtime_lacks_on_the_cpu(case, expected):
+    assert_agrees(willow.compile(case[0]).run(case[1])["y"], expected())
+
+
+@pytest.mark.parametrize("scales", [(2,), (2, 12)])
+def test_a_quantized_lstm_differs_by_the_rounding_of_its_activations(scales):
+    parameters = [np.abs(floats(*scales)) / 200, np.zeros(scales, np.int8)] * 2
+    model, feed = contrib("DynamicQuantizeLSTM", X, small(2, 16, 12), small(2, 3, 12), floats(2, 24), *[None] * 4,
+                          *parameters, outputs="yhc", direction="bidirectional", hidden_size=3)  # fmt: skip
+    expected = oracle(model.SerializeToString())(feed)
+    assert disagreement(willow.compile(model).run(feed), expected, QUANTIZED_TOLERANCE) is None
+
+
 def test_a_growing_past_needs_no_new_compile():
     model, _ = grouped(1, 1, [2], *TABLES, do_rotary=1)
     del model.graph.input[:]
@@ -144,6 +227,13 @@ def test_a_growing_past_needs_no_new_compile():
     assert assert_matches_onnxruntime(model, "cpu", *feeds).report()["compiles"] == 1
 
 
+def test_large_weights_of_bitsandbytes_are_expanded_when_compiling():
+    model, feed = contrib(
+        "MatMulBnb4", floats(1, 500), octets(75000), floats(2344), K=500, N=300, block_size=64, quant_type=1
+    )
+    assert len(assert_matches_onnxruntime(model, "cpu", feed).report()["steps"]) == 1
+
+
 def test_large_packed_weights_are_expanded_when_compiling():
     model, feed = contrib("MatMulNBits", floats(1, 576), octets(300, 18, 16), floats(5400), octets(2700),
                           K=576, N=300, bits=4, block_size=32)  # fmt: skip
@@ -153,13 +243,13 @@ def test_large_packed_weights_are_expanded_when_compiling():
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        (grouped(1, 2, [3], softcap=30.0), "that value of the attribute 'softcap' is not supported"),
-        (grouped(1, 2, [3], None, None, longs([2])), "its input 9, 'x9', is not supported"),
+        (grouped(1, 2, [3], qk_output=1), "that value of the attribute 'qk_output' is not supported"),
+        (grouped(1, 2, [3], *[None] * 5, SCALE), "its input 12, 'x12', is not supported"),
         (contrib("Gelu", X, beta=1.0), "the attribute 'beta' is not supported"),
         (contrib("QuickGelu", X, alpha=1), "the attribute 'alpha' has the wrong type"),
         (contrib("Attention", *PROJECTED), "'num_heads' must be given"),
         (contrib("Attention", X, num_heads=2), "input 1 cannot be left out"),
-        (contrib("MultiHeadAttention", X, num_heads=2), "packing the query, key and value together"),
+        (contrib("MultiHeadAttention", X, num_heads=2), "it needs 5 axes"),
         (contrib("FusedConv", *CONV, group=2, activation="Elu"), "activation='Elu' is not supported"),
         (contrib("MatMulNBits", X, octets(2, 1, 6), floats(2), K=16, N=2, bits=3, block_size=16), "bits=3"),
         (contrib("BiasGelu", ROW, X), "does not broadcast"),

@@ -22,7 +22,8 @@ void ContribOp::check(const SourceNode& node) const {
 const ContribOp* findContribOp(const SourceNode& node) {
   static const auto byName = [] {
     std::map<std::pair<std::string_view, std::string_view>, ContribOp> ops;
-    for (const auto family : {contribAttentionOps, contribFusedOps, contribQuantizedOps}) {
+    for (const auto family :
+         {contribAttentionOps, contribFusedOps, contribImageOps, contribQuantizedOps, contribWeightOps}) {
       for (const ContribOp& op : family()) ops.emplace(std::pair(op.domain, op.lowering.op()), op);
     }
     return ops;
@@ -47,6 +48,19 @@ Value* withShape(const NodeReader& node, Value* x, const Dims& shape) {
   if (!std::ranges::equal(x->shape(), shape, equal))
     fail("{}, but must be {}", describe(x), ir::Type{x->element(), shape}.describe());
   return x;
+}
+
+Value* channelsFirst(NodeReader& node, Value* x) {
+  requireRankAtLeast(x, 3);
+  Ints order = ir::identityPermutation(x->rank());
+  std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  return node.transpose(x, order);
+}
+
+Value* channelsLast(NodeReader& node, Value* x) {
+  Ints order = ir::identityPermutation(x->rank());
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return node.transpose(x, order);
 }
 
 Value* plusInput(NodeReader& node, Value* x, size_t index) {

@@ -35,10 +35,20 @@ int64_t positiveInteger(const NodeReader& node, std::string_view name);
 Value* withShape(const NodeReader& node, Value* x, const Dims& shape);
 /// x plus the node's input at that index, if it has one, which must not widen x.
 Value* plusInput(NodeReader& node, Value* x, size_t index);
+/// Moves the last axis of x to the second place, or back.
+Value* channelsFirst(NodeReader& node, Value* x);
+Value* channelsLast(NodeReader& node, Value* x);
+
+/// The int32 sums of a quantised product as floats, times both scales.
+Value* rescaled(NodeReader& node, Value* sums, Value* leftScale, Value* rightScale);
+/// EmbedLayerNormalization, which its quantised form builds on.
+Values embedLayerNorm(NodeReader& node);
 
 std::vector<ContribOp> contribAttentionOps();
 std::vector<ContribOp> contribFusedOps();
+std::vector<ContribOp> contribImageOps();
 std::vector<ContribOp> contribQuantizedOps();
+std::vector<ContribOp> contribWeightOps();
 std::vector<ContribOp> contribTextOps();
 
 }  // namespace willow::importer

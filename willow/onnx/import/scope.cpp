@@ -38,8 +38,9 @@ const Schema& checkedSchema(const SourceNode& node, const Definition& definition
 
 /// Values of the narrow types can be converted, and nothing else.
 Values checkedForNarrowTypes(const SourceNode& node, Values values) {
-  constexpr std::string_view kOps[] = {"Cast",     "CastLike",       "Constant", "DequantizeLinear",
-                                       "Identity", "QuantizeLinear", "Shape",    "Size"};
+  constexpr std::string_view kOps[] = {
+      "Cast",           "CastLike", "Constant", "DequantizeLinear", "GatherBlockQuantized", "Identity",
+      "QuantizeLinear", "Shape",    "Size"};
   for (const Value* value : values) {
     if (value && ir::isNarrow(value->element()) && std::ranges::count(kOps, node.op) == 0)
       unsupported(fmt::format("the element type {} in this op", value->element()));

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "willow/onnx/import/contrib.hpp"
+#include "willow/onnx/import/ops/quantization.hpp"
 
 namespace willow::importer {
 namespace {
@@ -97,9 +98,13 @@ Value* unpadded(NodeReader& node, Value* mask, const Dim& batch, const Dim& keys
   return hasStarts ? node.add(op::And, {beforeEnd, node.add(op::LessOrEqual, {bound(batch), key})}) : beforeEnd;
 }
 
+double scaleFor(const NodeReader& node, const Value* q) {
+  const auto depth = static_cast<double>(node.symbols().specialize(q->type().dim(-1)));
+  return node.real("scale") != 0 ? node.real("scale") : 1 / std::sqrt(depth);
+}
+
 Value* attend(NodeReader& node, Values operands) {
-  const auto depth = static_cast<double>(node.symbols().specialize(operands[0]->type().dim(-1)));
-  const double scale = node.real("scale") != 0 ? node.real("scale") : 1 / std::sqrt(depth);
+  const double scale = scaleFor(node, operands[0]);
   return node.add(op::Attention, std::move(operands), {key::scale(scale), key::zeroNaNs(false)});
 }
 
@@ -121,14 +126,15 @@ Value* attendWithMasks(NodeReader& node, Value* q, Value* k, Value* v, size_t ma
   return joinHeads(node, attend(node, sum ? Values{q, k, v, sum} : Values{q, k, v}));
 }
 
-Values attention(NodeReader& node) {
-  Value *x = withRank(node.input(0), 3), *weights = withRank(node.input(1), 2), *past = node.optionalInput(4);
+/// Attention from its product on. `product` holds the queries, keys and values side by side.
+Values attendToProduct(NodeReader& node, Value* product) {
+  Value *weights = node.input(1), *past = node.optionalInput(4);
   const Dim total = weights->shape()[1];
   Dims sizes = ir::toDims(node.integers("qkv_hidden_sizes"));
   if (sizes.empty()) sizes.assign(3, floorDiv(total, 3));
   if (sizes.size() != 3 || !node.symbols().equal(sizes[0] + sizes[1] + sizes[2], total))
     fail("the weights do not divide into those of queries, keys and values: {}", describe(weights));
-  Value* all = plusInput(node, node.add(op::MatMul, {x, weights}), 2);
+  Value* all = plusInput(node, product, 2);
   Values heads;
   Dim first = 0;
   for (int64_t i = 0; i < 3; first = first + sizes[i++]) {
@@ -146,12 +152,35 @@ Values attention(NodeReader& node) {
   return {y, node.reshape(node.add(op::Concat, {heads[1], heads[2]}, {key::axis(0)}), shape)};
 }
 
+Values attention(NodeReader& node) {
+  return attendToProduct(node, node.add(op::MatMul, {withRank(node.input(0), 3), withRank(node.input(1), 2)}));
+}
+
+Values quantizedAttention(NodeReader& node) {
+  Value *x = withRank(node.input(0), 3), *weights = withRank(node.input(1), 2);
+  Value* sums =
+      integerProduct(node, x, weights, zeroPoint(node, 6, x->element()), zeroPoint(node, 7, weights->element()));
+  NodeReader plain = node.withInputs({x, weights, node.input(2), node.optionalInput(5), node.optionalInput(8)});
+  return attendToProduct(plain,
+                         node.cast(rescaled(node, sums, node.input(3), node.input(4)), node.input(2)->element()));
+}
+
+/// The queries, keys or values. The last input that is given may pack the rest: [batch, length, heads, parts, depth].
+Value* unpackedPart(NodeReader& node, size_t part) {
+  const size_t last = node.optionalInput(2) ? 2 : node.optionalInput(1) ? 1 : 0;
+  if (part < last || last == 2) return node.input(part);
+  const Dims& shape = withRank(node.input(last), 5)->shape();
+  Value* packed = withShape(node, node.input(last),
+                            {shape[0], shape[1], node.integer("num_heads"), 3 - static_cast<int64_t>(last), shape[4]});
+  return node.reshape(node.slice(packed, 3, static_cast<int64_t>(part - last), 1),
+                      {shape[0], shape[1], shape[2] * shape[4]});
+}
+
 Values multiHeadAttention(NodeReader& node) {
-  if (!node.optionalInput(1) || !node.optionalInput(2)) unsupported("packing the query, key and value together");
   Values heads;
   Dim first = 0;
   for (size_t i = 0; i < 3; ++i) {
-    Value* x = node.input(i);
+    Value* x = unpackedPart(node, i);
     // Keys and values that are split into heads have had their bias.
     if (i == 0 || x->rank() != 4) {
       const Dim width = withRank(x, 3)->shape()[2];
@@ -180,6 +209,46 @@ Value* updatedCache(NodeReader& node, Value* past, Value* x, Value* kept, const 
   return node.add(op::Gather, {node.reshape(pool, {batch * heads * rows, depth}), row}, {key::axis(0)});
 }
 
+/// `attend` for GroupQueryAttention, whose heads are [batch, groups, heads of a group, …], with its bias of the scores,
+/// its cap on them, and its sinks: one more score for each head, which takes a share of the softmax and has no value.
+Value* attendInGroups(NodeReader& node, Value* q, Value* k, Value* v, Value* mask) {
+  const Dim &groups = q->shape()[1], &members = q->shape()[2], &keys = k->shape()[3];
+  if (Value* bias = node.optionalInput(10)) {
+    const Dims& shape = withRank(bias, 4)->shape();
+    const bool isShared = node.symbols().equal(shape[1], 1);
+    bias = node.reshape(bias, {shape[0], isShared ? 1 : groups, isShared ? 1 : members, shape[2], shape[3]});
+    mask = node.add(op::Add, {mask, node.slice(bias, 4, 0, keys)});
+  }
+  const double cap = node.real("softcap");
+  const bool hasSinks = node.optionalInput(11) || node.integer("smooth_softmax") == 1;
+  if (cap <= 0 && !hasSinks) return attend(node, {q, k, v, mask});
+
+  const auto times = [&](Value* x, double factor) { return node.add(op::Mul, {x, node.like(x, factor)}); };
+  Value* scores =
+      times(node.add(op::MatMul, {node.widened(q), node.transposeMatrix(node.widened(k))}), scaleFor(node, q));
+  if (cap > 0) scores = times(node.add(op::Tanh, {times(scores, 1 / cap)}), cap);
+  node.requireBroadcastsTo(mask, scores->shape());
+  scores = node.add(op::Add, {scores, node.widened(mask)});
+  if (hasSinks) {
+    Value* sinks = node.optionalInput(11) ? node.reshape(node.widened(node.input(11)), {groups, members, 1, 1})
+                                          : node.like(scores, 0);
+    Dims column = scores->shape();
+    column.back() = 1;
+    scores = node.add(op::Concat, {scores, node.expand(sinks, column)}, {key::axis(4)});
+  }
+  Value* shares = node.slice(node.add(op::Softmax, {scores}, {key::axis(4)}), 4, 0, keys);
+  return node.cast(node.add(op::MatMul, {shares, node.widened(v)}), q->element());
+}
+
+/// GroupQueryAttention's position ids, as [batch, 1, queries]. A first prompt counts up from the first of them.
+Value* givenPositions(NodeReader& node, const Dim& batch, const Dim& queries, const Dim& total) {
+  Value* ids = node.slice(withRank(node.input(9), 2), 1, 0, queries);
+  ids = asIndices(node, ids, {batch, 1, queries});
+  Value* counted = node.add(op::Add, {node.slice(node.slice(ids, 0, 0, 1), 2, 0, 1), node.positions(queries, 0, 1)});
+  Value* isFirst = node.add(op::Equal, {node.sizes({queries}, {}), node.sizes({total}, {})});
+  return node.add(op::Where, {isFirst, counted, ids});
+}
+
 Values groupQueryAttention(NodeReader& node) {
   const int64_t heads = positiveInteger(node, "num_heads"), groups = positiveInteger(node, "kv_num_heads");
   if (heads % groups != 0) fail("num_heads, {}, is no multiple of kv_num_heads, {}", heads, groups);
@@ -199,7 +268,8 @@ Values groupQueryAttention(NodeReader& node) {
   Value* positions = node.add(op::Add, {kept, node.positions(queries, 0, 1)});
   if (node.flag("do_rotary")) {
     const Dim width = withRank(node.input(7), 2)->shape()[1] * 2;
-    for (Value** x : {&q, &k}) *x = rotated(node, *x, positions, 7, width, node.flag("rotary_interleaved"));
+    Value* turns = node.optionalInput(9) ? givenPositions(node, batch, queries, total) : positions;
+    for (Value** x : {&q, &k}) *x = rotated(node, *x, turns, 7, width, node.flag("rotary_interleaved"));
   }
   const Dim length = node.optionalInput(3) ? maxOf(withRank(node.input(3), 4)->shape()[2], total) : total;
   k = updatedCache(node, node.optionalInput(3), k, kept, length);
@@ -216,8 +286,8 @@ Values groupQueryAttention(NodeReader& node) {
     return node.expand(node.reshape(node.slice(cache, 2, 0, total), {batch, groups, 1, total, depth}),
                        {batch, groups, heads / groups, total, depth});
   };
-  Value* y = attend(node, {node.reshape(q, {batch, groups, heads / groups, queries, depth}), forEachHead(k),
-                           forEachHead(v), penalty(node, visible, q->element(), -HUGE_VAL)});
+  Value* y = attendInGroups(node, node.reshape(q, {batch, groups, heads / groups, queries, depth}), forEachHead(k),
+                            forEachHead(v), penalty(node, visible, q->element(), -HUGE_VAL));
   return {joinHeads(node, node.reshape(y, q->shape())), k, v};
 }
 
@@ -231,13 +301,16 @@ std::vector<ContribOp> contribAttentionOps() {
        6,
        {heads, scale, causal, filter, listOption("qkv_hidden_sizes")},
        {integerOption("do_rotary"), integerOption("rotary_embedding_dim"), integerOption("past_present_share_buffer")}},
+      {{"QAttention", quantizedAttention},
+       9,
+       {heads, scale, causal, filter, listOption("qkv_hidden_sizes")},
+       {integerOption("do_rotary"), integerOption("past_present_share_buffer")}},
       {{"MultiHeadAttention", multiHeadAttention}, 8, {heads, scale, causal, filter}},
       {{"GroupQueryAttention", groupQueryAttention},
-       9,
+       12,
        {heads, scale, integerOption("kv_num_heads"), integerOption("do_rotary"), integerOption("rotary_interleaved"),
-        integerOption("local_window_size", -1)},
-       {realOption("softcap", 0), integerOption("smooth_softmax"), integerOption("qk_output"),
-        integerOption("causal", 1)}},
+        integerOption("local_window_size", -1), realOption("softcap", 0), integerOption("smooth_softmax", -1)},
+       {integerOption("qk_output"), integerOption("causal", 1)}},
       {{"RotaryEmbedding", rotaryEmbedding},
        4,
        {heads, integerOption("interleaved"), integerOption("rotary_embedding_dim")},

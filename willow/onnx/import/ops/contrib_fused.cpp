@@ -6,12 +6,11 @@ namespace {
 
 using ir::Reduction;
 
-Value* activated(NodeReader& node, Value* x) {
+Value* activated(NodeReader& node, Value* x, const ir::Floats& parameters) {
   const std::string_view name = node.text("activation");
   const auto parameter = [&](size_t index) {
-    const ir::Floats& all = node.reals("activation_params");
-    if (index >= all.size()) fail("activation_params has too few values for {}", name);
-    return node.like(x, all[index]);
+    if (index >= parameters.size()) fail("activation_params has too few values for {}", name);
+    return node.like(x, parameters[index]);
   };
   if (name.empty()) return x;
   if (name == "LeakyRelu") return node.add(op::PRelu, {x, parameter(0)});
@@ -26,7 +25,13 @@ Value* activated(NodeReader& node, Value* x) {
 }
 
 Value* fusedConv(NodeReader& node) {
-  return activated(node, plusInput(node, loweringOf(windowLowerings(), "Conv")(node)[0], 3));
+  return activated(node, plusInput(node, loweringOf(windowLowerings(), "Conv")(node)[0], 3),
+                   node.reals("activation_params"));
+}
+
+Value* fusedGemm(NodeReader& node) {
+  return activated(node, loweringOf(matrixLowerings(), "Gemm")(node)[0],
+                   {node.real("activation_alpha"), node.real("activation_beta")});
 }
 
 Value* fusedMatMul(NodeReader& node) {
@@ -94,6 +99,8 @@ Values skipSimplifiedLayerNorm(NodeReader& node) {
   return {rootMeanSquareNorm(node, sum, node.input(2), sum->rank() - 1)[0], nullptr, nullptr, sum};
 }
 
+}  // namespace
+
 Values embedLayerNorm(NodeReader& node) {
   Value* ids = node.input(0);
   if (ids->rank() != 2) fail("it takes ids of [batch, length], but {}", describe(ids));
@@ -115,8 +122,6 @@ Values embedLayerNorm(NodeReader& node) {
   return {layerNorm(node, sum, node.input(5), node.input(6)), lengths, sum};
 }
 
-}  // namespace
-
 std::vector<ContribOp> contribFusedOps() {
   const SourceAttribute epsilon = realOption("epsilon", 1e-12);
   return {
@@ -124,6 +129,10 @@ std::vector<ContribOp> contribFusedOps() {
        4,
        windowOptions(
            {integerOption("group", 1), textOption("activation", ""), {"activation_params", 0, ir::Floats()}})},
+      {{"FusedGemm", fusedGemm},
+       3,
+       {realOption("alpha", 1), realOption("beta", 1), integerOption("transA"), integerOption("transB"),
+        textOption("activation", ""), realOption("activation_alpha", 0), realOption("activation_beta", 0)}},
       {{"FusedMatMul", fusedMatMul},
        2,
        {realOption("alpha", 1), integerOption("transA"), integerOption("transB"), integerOption("transBatchA"),
@@ -135,6 +144,7 @@ std::vector<ContribOp> contribFusedOps() {
       {{"SkipLayerNormalization", skipLayerNorm}, 5, {epsilon}},
       {{"SkipSimplifiedLayerNormalization", skipSimplifiedLayerNorm}, 4, {epsilon}},
       {{"EmbedLayerNormalization", embedLayerNorm}, 9, {epsilon, integerOption("mask_index_type")}},
+      {loweringOf(generatorLowerings(), "Trilu"), 2, {integerOption("upper", 1)}},
       // ONNX Runtime put this one in ONNX's own domain.
       {{"SimplifiedLayerNormalization", simplifiedLayerNorm},
        2,

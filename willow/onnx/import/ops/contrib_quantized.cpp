@@ -6,14 +6,6 @@
 namespace willow::importer {
 namespace {
 
-/// The sums as floats, times both scales.
-Value* rescaled(NodeReader& node, Value* sums, Value* leftScale, Value* rightScale) {
-  Value* factor = node.add(op::Mul, {node.widened(node.asScalar(leftScale)), node.widened(rightScale)});
-  if (factor->type().size() == 1) factor = node.asScalar(factor);
-  node.requireBroadcastsTo(factor, sums->shape());
-  return node.add(op::Mul, {node.cast(sums, DataType::FLOAT), factor});
-}
-
 Value* dynamicQuantizeMatMul(NodeReader& node) {
   const Values a = quantizedByRange(node, node.input(0));
   Value* b = node.input(1);
@@ -110,10 +102,17 @@ Value* globalAveragePool(NodeReader& node, Value* x) {
 template <Value* (*Pool)(NodeReader&, Value*)>
 Value* inEitherLayout(NodeReader& node, Value* x) {
   requireRankAtLeast(x, 3);
-  Ints order = ir::identityPermutation(x->rank());
-  if (node.flag("channels_last")) std::rotate(order.begin() + 1, order.end() - 1, order.end());
-  return node.transpose(Pool(node, node.transpose(x, order)), ir::inversePermutation(order));
+  return node.flag("channels_last") ? channelsLast(node, Pool(node, channelsFirst(node, x))) : Pool(node, x);
 }
+
+Value* conv(NodeReader& node, Value* x) {
+  Values inputs;
+  for (size_t i = 0; i < 9; ++i) inputs.push_back(i == 0 ? x : node.optionalInput(i));
+  NodeReader plain = node.withInputs(inputs);
+  return loweringOf(quantizationLowerings(), "QLinearConv")(plain)[0];
+}
+
+Value* qLinearConv(NodeReader& node) { return inEitherLayout<conv>(node, node.input()); }
 
 Value* qLinearConcat(NodeReader& node) {
   Values parts{dequantized(node, 2)};
@@ -141,13 +140,20 @@ Value* qGemm(NodeReader& node) {
 
 }  // namespace
 
+Value* rescaled(NodeReader& node, Value* sums, Value* leftScale, Value* rightScale) {
+  Value* factor = node.add(op::Mul, {node.widened(node.asScalar(leftScale)), node.widened(rightScale)});
+  if (factor->type().size() == 1) factor = node.asScalar(factor);
+  node.requireBroadcastsTo(factor, sums->shape());
+  return node.add(op::Mul, {node.cast(sums, DataType::FLOAT), factor});
+}
+
 std::vector<ContribOp> contribQuantizedOps() {
   const SourceAttribute layout = integerOption("channels_last");
   const auto standard = [](std::string_view name) { return loweringOf(quantizationLowerings(), name); };
   return {
       {standard("QuantizeLinear"), 3, {integerOption("axis", 1)}},
       {standard("DequantizeLinear"), 3, {integerOption("axis", 1)}},
-      {standard("QLinearConv"), 9, windowOptions({integerOption("group", 1)}), {layout}},
+      {{"QLinearConv", qLinearConv}, 9, windowOptions({integerOption("group", 1), layout})},
       {{"DynamicQuantizeMatMul", dynamicQuantizeMatMul}, 5},
       {{"MatMulIntegerToFloat", matMulIntegerToFloat}, 7},
       // `accuracy_level` allows less precision, and asks for none.

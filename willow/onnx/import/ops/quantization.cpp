@@ -27,13 +27,7 @@ Value* spreadOver(NodeReader& node, Value* parameter, const Value* x) {
     if (parameter->rank() != 1) fail("without block_size it takes a scalar or a vector, but {}", describe(parameter));
     return node.perChannel(parameter, x->rank() - static_cast<int>(axis) + 1);
   }
-  Dims shape = x->shape();
-  shape[axis] = ceilDiv(shape[axis], block);
-  if (!std::ranges::equal(shape, parameter->shape(), [&](auto& a, auto& b) { return node.symbols().equal(a, b); }))
-    fail("{}, which is not one for each block of {} along axis {}: {}", describe(parameter), block, axis, describe(x));
-  Value* blocks =
-      node.add(op::Div, {node.positions(x->shape()[axis], 0, 1), node.constant(Tensor::of<int64_t>({}, {block}))});
-  return node.add(op::Gather, {parameter, blocks}, {key::axis(axis)});
+  return spreadOverBlocks(node, parameter, x, axis, block);
 }
 
 Value* quantizeLinear(NodeReader& node) {
@@ -220,6 +214,16 @@ Value* converted(NodeReader& node, Value* x, DataType type) {
   return node.add(
       op::Encode, {node.cast(x, DataType::FLOAT)},
       {key::type(type), key::saturate(!node.has("saturate") || node.flag("saturate")), key::powerRounding(rounding)});
+}
+
+Value* spreadOverBlocks(NodeReader& node, Value* parameter, const Value* x, int64_t axis, int64_t block) {
+  Dims shape = x->shape();
+  shape[axis] = ceilDiv(shape[axis], block);
+  if (!std::ranges::equal(shape, parameter->shape(), [&](auto& a, auto& b) { return node.symbols().equal(a, b); }))
+    fail("{}, which is not one for each block of {} along axis {}: {}", describe(parameter), block, axis, describe(x));
+  Value* blocks =
+      node.add(op::Div, {node.positions(x->shape()[axis], 0, 1), node.constant(Tensor::of<int64_t>({}, {block}))});
+  return node.add(op::Gather, {parameter, blocks}, {key::axis(axis)});
 }
 
 Value* zeroPoint(NodeReader& node, size_t index, DataType type) {

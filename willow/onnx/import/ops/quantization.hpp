@@ -9,6 +9,9 @@ namespace willow::importer {
 /// ONNX's Cast, to and from the narrow types too, by the node's `saturate` and `round_mode`.
 Value* converted(NodeReader& node, Value* x, DataType type);
 
+/// Repeats each entry of a scale or a zero point for its block along an axis of x. Throws unless it has one for each.
+Value* spreadOverBlocks(NodeReader& node, Value* parameter, const Value* x, int64_t axis, int64_t block);
+
 /// The node's input at that index, or else a zero of that type.
 Value* zeroPoint(NodeReader& node, size_t index, DataType type);
 

@@ -53,6 +53,7 @@ PyArrayObject* arrayOf(nb::handle array) { return reinterpret_cast<PyArrayObject
 DataType dataTypeOfDescriptor(PyArray_Descr* descriptor) {
   const auto* found = std::ranges::find(kBuiltInTypes, descriptor->type_num, &BuiltInType::number);
   if (found != kBuiltInTypes.end()) return found->type;
+  if (std::string_view("OSUT").find(descriptor->kind) != std::string_view::npos) return DataType::STRING;
 
   // The types of ml_dtypes go by the same names as Willow's. It gives a whole byte to elements that ONNX packs.
   const std::string name = nb::str(nb::handle(reinterpret_cast<PyObject*>(descriptor))).c_str();
@@ -87,10 +88,37 @@ void unpack(const Tensor& tensor, uint8_t* elements) {
     elements[i] = bytes[i * bits / 8] >> i * bits % 8 & ((1 << bits) - 1);
 }
 
+/// Bytes that are not UTF-8 come and go as lone surrogates, as Python's file names do.
+constexpr const char* kStrayBytes = "surrogateescape";
+
+Tensor copyStrings(PyArrayObject* array, Shape shape) {
+  const nb::object objects = checked(PyArray_Cast(array, NPY_OBJECT));
+  std::vector<std::string> strings;
+  for (PyObject* item : std::span(static_cast<PyObject**>(PyArray_DATA(arrayOf(objects))), PyArray_SIZE(array))) {
+    const nb::object bytes =
+        PyUnicode_Check(item) ? checked(PyUnicode_AsEncodedString(item, "utf-8", kStrayBytes)) : nb::borrow(item);
+    if (!PyBytes_Check(bytes.ptr()))
+      throw Error(std::string("arrays of objects are supported only where all are str or bytes, and one is a ") +
+                  Py_TYPE(item)->tp_name);
+    strings.emplace_back(PyBytes_AS_STRING(bytes.ptr()), PyBytes_GET_SIZE(bytes.ptr()));
+  }
+  return Tensor::ofStrings(std::move(shape), std::move(strings));
+}
+
+nb::object arrayOfStrings(const Tensor& tensor) {
+  nb::object array =
+      checked(PyArray_SimpleNew(static_cast<int>(tensor.shape().size()), tensor.shape().data(), NPY_OBJECT));
+  auto** item = static_cast<PyObject**>(PyArray_DATA(arrayOf(array)));
+  for (const std::string& text : tensor.strings())
+    *item++ = checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), kStrayBytes)).release().ptr();
+  return array;
+}
+
 Tensor share(nb::object value) {
   PyArrayObject* array = arrayOf(value);
   const DataType type = dataTypeOfDescriptor(PyArray_DESCR(array));
   Shape shape(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
+  if (type == DataType::STRING) return copyStrings(array, std::move(shape));
   if (isPacked(type)) return packed(type, std::move(shape), static_cast<const uint8_t*>(PyArray_DATA(array)));
   return Tensor::borrow(type, std::move(shape), PyArray_DATA(array), {value.release().ptr(), releaseWithGil});
 }
@@ -122,11 +150,18 @@ Tensor toTensor(nb::handle value, std::string_view role, std::string_view name) 
   });
 }
 
+Tensor toTensorOf(DataType type, nb::handle value, std::string_view role, std::string_view name) {
+  return naming(role, name,
+                [&] { return share(nb::module_::import_("numpy").attr("array")(value, toNumpyType(type))); });
+}
+
 Tensor toWritableTensor(nb::handle value, std::string_view role, std::string_view name) {
   return naming(role, name, [&] {
     if (!PyArray_Check(value.ptr()) || !PyArray_ISCARRAY(arrayOf(value))) {
       throw Error("it must be a writable NumPy array: C-contiguous, aligned and in native byte order");
     }
+    if (dataTypeOfDescriptor(PyArray_DESCR(arrayOf(value))) == DataType::STRING)
+      throw Error("strings cannot be written in place");
     Tensor tensor = share(nb::borrow(value));
     if (isPacked(tensor.type())) throw Error("elements of less than a byte cannot be written in place");
     return tensor;
@@ -134,6 +169,7 @@ Tensor toWritableTensor(nb::handle value, std::string_view role, std::string_vie
 }
 
 nb::object toArray(const Tensor& tensor) {
+  if (tensor.type() == DataType::STRING) return arrayOfStrings(tensor);
   // NumPy takes over the references to the type and to the owner, also where it fails.
   auto* descriptor = reinterpret_cast<PyArray_Descr*>(toNumpyType(tensor.type()).release().ptr());
   if (isPacked(tensor.type())) {

@@ -17,10 +17,13 @@ void importNumpy();
 /// any thread. Errors start with `role` and `name`, as in "input 'x'".
 Tensor toTensor(nanobind::handle value, std::string_view role, std::string_view name);
 
-/// The same for an array that is to be written to. Throws where `toTensor` would copy, and on a read-only array.
+/// The same, with the elements converted to that type.
+Tensor toTensorOf(DataType type, nanobind::handle value, std::string_view role, std::string_view name);
+
+/// For an array that is to be written to. Throws where `toTensor` would copy, and on a read-only array.
 Tensor toWritableTensor(nanobind::handle value, std::string_view role, std::string_view name);
 
-/// A writable array on the tensor's elements, which it keeps alive.
+/// A writable array on the tensor's elements, which it keeps alive. Strings are copied to an array of objects.
 nanobind::object toArray(const Tensor& tensor);
 
 /// Takes whatever `numpy.dtype` does. Throws on a type that ONNX lacks.

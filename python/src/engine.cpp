@@ -6,10 +6,10 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
-#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "arrays.hpp"
+#include "containers.hpp"
 #include "gil.hpp"
 #include "module.hpp"
 #include "willow/cache.hpp"
@@ -62,17 +62,29 @@ Engine compileBytes(nb::handle model, const CompileOptions& options) {
   return withoutGil([&] { return Engine::compileBytes(bytes, options); });
 }
 
+std::string_view nameOf(nb::handle key, std::string_view role) {
+  std::string_view name;
+  if (nb::try_cast(key, name)) return name;
+  throw Error("the keys must be the names of " + std::string(role) + "s, but one is " + nb::repr(key).c_str());
+}
+
 NamedTensors toTensors(const nb::dict& arrays, std::string_view role, decltype(toTensor) convert = toTensor) {
   NamedTensors tensors;
   tensors.reserve(arrays.size());
   for (const auto [key, value] : arrays) {
-    std::string_view name;
-    if (!nb::try_cast(key, name)) {
-      throw Error("the keys must be the names of " + std::string(role) + "s, but one is " + nb::repr(key).c_str());
-    }
+    const std::string_view name = nameOf(key, role);
     tensors.set(name, convert(value, role, name));
   }
   return tensors;
+}
+
+NamedTensors toFeed(const nb::dict& objects, const Containers& containers) {
+  NamedValues values;
+  for (const auto [key, object] : objects) {
+    const std::string name(nameOf(key, "input"));
+    values[name] = containers.toValue(object, name);
+  }
+  return toParts(values);
 }
 
 nb::dict toArrays(const NamedTensors& tensors) {
@@ -87,19 +99,18 @@ nb::dict run(Runner& engine, const nb::dict& arrays) {
   return toArrays(withoutGil([&] { return engine.run(feed); }));
 }
 
-/// The buffers' outputs come first in the result.
-nb::dict runWith(const Engine& engine, const nb::dict& arrays, const nb::dict& buffers, std::optional<double> timeout,
-                 const CancelToken* cancel) {
+nb::dict runWith(const Engine& engine, const Containers& containers, const nb::dict& objects, const nb::dict& buffers,
+                 std::optional<double> timeout, const CancelToken* cancel) {
   RunOptions options;
   if (cancel) options.stop = cancel->token();
   if (timeout) {
     const Seconds left = std::clamp(Seconds(*timeout), -kLongestTimeout, kLongestTimeout);
     options.deadline = std::chrono::steady_clock::now() + std::chrono::duration_cast<std::chrono::nanoseconds>(left);
   }
-  const NamedTensors feed = toTensors(arrays, "input");
+  const NamedTensors feed = toFeed(objects, containers);
   NamedTensors outputs = toTensors(buffers, "output", toWritableTensor);
   withoutGil([&] { engine.run(feed, outputs, options); });
-  return toArrays(outputs);
+  return containers.toObjects(outputs);
 }
 
 nb::object readWeight(const Engine& engine, const std::string& name) {
@@ -182,8 +193,9 @@ void bindEngine(nb::module_& module) {
   nb::class_<TensorSpec>(module, "TensorSpec")
       .def_prop_ro("name", [](const TensorSpec& spec) { return toText(spec.name); })
       .def_prop_ro("dtype", numpyTypeOf, nb::sig("def dtype(self, /) -> numpy.dtype[typing.Any] | None"))
-      .def_ro("shape", &TensorSpec::shape)
-      .def_ro("keys", &TensorSpec::keys);
+      .def_ro("shape", &TensorSpec::shape);
+
+  nb::class_<Containers>(module, "Containers").def(nb::init<const Engine&>()).def("are_needed", &Containers::areNeeded);
 
   nb::class_<Engine>(module, "Engine")
       .def_static("compile", &Engine::compile, "model"_a, "options"_a, WithoutGil())
@@ -192,7 +204,7 @@ void bindEngine(nb::module_& module) {
       .def("save", &Engine::save, WithoutGil())
       .def("run", run<const Engine>,
            nb::sig("def run(self, feed: dict[str, typing.Any], /) -> dict[str, numpy.typing.NDArray[typing.Any]]"))
-      .def("run_with", runWith, "feed"_a, "buffers"_a, "timeout"_a.none(), "cancel"_a.none())
+      .def("run_with", runWith, "containers"_a, "feed"_a, "buffers"_a, "timeout"_a.none(), "cancel"_a.none())
       .def("warm_up", &Engine::warmUp, WithoutGil())
       .def("weights", &Engine::weights, WithoutGil())
       .def("read_weight", readWeight,

@@ -45,14 +45,15 @@ class Engine:
 
     def run(
         self,
-        feed: Mapping[str, ArrayLike],
+        feed: Mapping[str, Any],
         out: Mapping[str, NDArray[Any]] | None = None,
         timeout: float | None = None,
         cancel: CancelToken | None = None,
-    ) -> dict[str, NDArray[Any]]:
+    ) -> dict[str, Any]:
         """Runs the model, and returns its outputs in the order of `outputs`. Other Python threads go on meanwhile.
 
-        An output that a ZipMap makes is a list of dicts, unless it is written to `out`.
+        A sequence is a list of arrays, a map is a dict, and an empty optional is None. Strings come back as arrays of
+        objects. An output that a ZipMap makes is a list of dicts, unless it is written to `out`.
 
         Args:
             feed: Arrays by input name. Each must have its input's element type: none is converted. Any layout will
@@ -64,16 +65,15 @@ class Engine:
         """
         if not isinstance(feed, dict):
             feed = self._feed(feed)
-        if out is None and timeout is None and cancel is None:
-            return self._with_maps(self._engine.run(feed))
+        if out is None and timeout is None and cancel is None and self._has_only_tensors:
+            return self._engine.run(feed)
         _check_stops(timeout, cancel)
         buffers = _buffers(out)
-        arrays = self._with_maps(self._engine.run_with(feed, buffers, timeout, cancel)) | buffers
-        return {name: arrays[name] for name in self._output_names}
+        return self._engine.run_with(self._containers, feed, buffers, timeout, cancel) | buffers
 
     def run_async(
         self,
-        feed: Mapping[str, ArrayLike],
+        feed: Mapping[str, Any],
         out: Mapping[str, NDArray[Any]] | None = None,
         timeout: float | None = None,
         cancel: CancelToken | None = None,
@@ -151,17 +151,12 @@ class Engine:
         return fields
 
     @cached_property
-    def _output_names(self) -> list[str]:
-        return [spec.name for spec in self._engine.outputs()]
+    def _containers(self) -> _core.Containers:
+        return _core.Containers(self._engine)
 
     @cached_property
-    def _map_keys(self) -> dict[str, list[int]]:
-        return {spec.name: spec.keys for spec in self._engine.outputs() if spec.keys}
-
-    def _with_maps(self, arrays: dict[str, Any]) -> dict[str, Any]:
-        for name, keys in self._map_keys.items():
-            arrays[name] = [dict(zip(keys, row, strict=True)) for row in arrays[name].tolist()]
-        return arrays
+    def _has_only_tensors(self) -> bool:
+        return not self._containers.are_needed()
 
     def _feed(self, feed: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
         if isinstance(feed, Mapping):

@@ -18,6 +18,14 @@ EPSILON = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloa
 
 
 def assert_agrees(got, expected):
+    if isinstance(expected, dict):
+        assert got.keys() == expected.keys()
+        got, expected = (np.array([entries[key] for key in expected], np.float32) for entries in (got, expected))
+    if not isinstance(expected, np.ndarray):
+        assert type(got) is type(expected)
+        for item, wanted in zip(got or [], expected or [], strict=True):
+            assert_agrees(item, wanted)
+        return
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
     name = expected.dtype.name
     if name not in EPSILON:
@@ -76,7 +84,8 @@ def assert_matches_onnxruntime(model, device, *feeds):
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-    engine = willow.compile(model, device=device, shapes={name: array.shape for name, array in feeds[0].items()})
+    shapes = {name: value.shape for name, value in feeds[0].items() if isinstance(value, np.ndarray | np.generic)}
+    engine = willow.compile(model, device=device, shapes=shapes)
     for feed in feeds:
         for got, expected in zip(engine.run(feed).values(), session.run(None, feed), strict=True):
             assert_agrees(got, expected)

@@ -72,14 +72,6 @@ def test_takes_inputs_in_order_by_name_or_alone():
         prepared.run([x, x])
 
 
-def test_sequences_may_change_length_between_runs():
-    prepared = backend.prepare(
-        parse("g (seq(float[N]) s, float[2] x) => (seq(float[N]) t) { t = SequenceInsert(s, x) }")
-    )
-    for items in [[floats(3), floats(1)], [], [floats(4)]]:
-        np.testing.assert_equal(prepared.run([items, floats(2)]).t, [*items, floats(2)])
-
-
 def test_runs_one_node():
     (y,) = backend.run_node(helper.make_node("Clip", ["x", "", "high"], ["y"]), [floats(5), np.float32(0)])
     np.testing.assert_array_equal(y, np.minimum(floats(5), 0))

@@ -54,7 +54,7 @@ def refusal(model, **feed):
         ("Resize", 13, [], {}, "either scales or sizes"),
         ("Resize", 13, [None, np.full(4, np.nan, np.float32)], {}, "cannot be a scale"),
         ("Cast", 13, [], {"to": 99}, "99 is not one of ONNX's element types"),
-        ("Cast", 13, [], {"to": TensorProto.STRING}, "string is not supported"),
+        ("Cast", 13, [], {"to": TensorProto.COMPLEX64}, "complex64 is not supported"),
     ],
 )
 def test_a_bad_node(op, opset, constants, attributes, cause):

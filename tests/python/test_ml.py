@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import TensorProto, helper
 from onnx_cases import assert_matches_onnxruntime, declare, floats, model_of
 
 import willowrt as willow
 
 each_host = pytest.mark.parametrize("device", ["reference", "cpu"])
 
+FLOAT, INT64, STRING = TensorProto.FLOAT, TensorProto.INT64, TensorProto.STRING
 FEATURES = 5
 MODES = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"]
 
@@ -191,3 +192,83 @@ def test_random_forest(models):
     results = willow.compile(models / "random-forest/model.onnx").run({"float_input": np.float32([[5.9, 3, 5.1, 1.8]])})
     assert results["output_label"].tolist() == [2]
     assert results["output_probability"] == [pytest.approx({0: 0, 1: 0, 2: 1})]
+
+
+NAMES = ["setosa", "", "größe"]
+ANIMALS = np.array([["cat", "dog"], ["", "emu"], ["dog", "größe"]], object)
+
+
+@each_host
+@pytest.mark.parametrize(
+    ("op", "attributes"),
+    [
+        ("TreeEnsembleClassifier", trees("class", [0, 1, 2])),
+        ("LinearClassifier", {"coefficients": numbers(3 * FEATURES), "intercepts": numbers(3)}),
+        ("SVMClassifier", {"coefficients": numbers(3 * FEATURES), "rho": [0.5], "kernel_params": [0.0] * 3}),
+    ],
+)
+def test_labels_that_are_strings(op, attributes, device):
+    model = ml_model(op, rows(), classlabels_strings=NAMES, **attributes)
+    model.graph.node.append(
+        helper.make_node("ZipMap", ["scores"], ["maps"], domain="ai.onnx.ml", classlabels_strings=NAMES)
+    )
+    model.graph.output.add(name="maps")
+    assert_matches_onnxruntime(model, device, {"x": floats(20, FEATURES)})
+
+
+@each_host
+@pytest.mark.parametrize(
+    ("op", "x", "attributes"),
+    [
+        ("OneHotEncoder", ANIMALS, {"cats_strings": ["dog", "", "cat"]}),
+        ("LabelEncoder", ANIMALS, {"keys_strings": ["dog", ""], "values_int64s": [5, 6]}),
+        ("LabelEncoder", ANIMALS, {"keys_strings": ["dog", "emu"], "values_floats": [0.5, 2], "default_float": 9.0}),
+        ("LabelEncoder", ANIMALS, {"keys_strings": ["dog", "größe"], "values_strings": ["Hund", "size"]}),
+        ("LabelEncoder", rows(), {"keys_floats": [0.5, -2], "values_strings": ["a", "b"], "default_string": "?"}),
+        ("LabelEncoder", rows(np.int64), {"keys_int64s": [1, -2], "values_strings": ["a", "b"]}),
+        ("CategoryMapper", ANIMALS, {"cats_strings": ["dog", "cat"], "cats_int64s": [7, 1], "default_int64": 4}),
+        ("CategoryMapper", rows(np.int64), {"cats_strings": ["dog", "cat"], "cats_int64s": [2, 1]}),
+    ],
+)
+def test_categories_that_are_strings(op, x, attributes, device):
+    check(op, device, x, **attributes)
+
+
+@pytest.mark.parametrize("x", [ANIMALS, rows(np.int64)], ids=["strings", "integers"])
+def test_the_first_label_encoder(x):
+    model = ml_model("LabelEncoder", x, classes_strings=["emu", "dog"])
+    model.opset_import[-1].version = 1
+    assert_matches_onnxruntime(model, "cpu", {"x": x})
+
+
+def map_model(op, key, value, **attributes):
+    model = ml_model(op, rows(), **attributes)
+    declared = helper.make_map_type_proto(key, helper.make_tensor_type_proto(value, []))
+    model.graph.input[0].type.CopyFrom(declared)
+    return model
+
+
+@each_host
+@pytest.mark.parametrize(
+    ("op", "key", "value", "attributes", "entries"),
+    [
+        ("DictVectorizer", STRING, FLOAT, {"string_vocabulary": NAMES}, {"größe": 1.5, "other": 2.0, "setosa": -1.0}),
+        ("DictVectorizer", INT64, FLOAT, {"int64_vocabulary": [9, 3, 4]}, {4: 1.5, 7: 2.0, 9: 3.0}),
+        ("CastMap", INT64, FLOAT, {"cast_to": "TO_INT64"}, {4: 1.5, -7: -2.5, 2: 3.0}),
+        ("CastMap", INT64, FLOAT, {"map_form": "SPARSE", "max_map": 6}, {4: 1.5, 7: 2.0, 0: 3.0}),
+    ],
+)
+def test_takes_a_dict(op, key, value, attributes, entries, device):
+    model = map_model(op, key, value, **attributes)
+    assert_matches_onnxruntime(model, device, {"x": entries}, {"x": dict(list(entries.items())[:1])})
+
+
+def test_takes_a_dict_of_strings_or_an_empty_one():
+    """ONNX Runtime's Python interface takes neither."""
+    engine = willow.compile(map_model("DictVectorizer", INT64, STRING, int64_vocabulary=[9, 3]))
+    assert engine.run({"x": {3: "three"}})["y"].tolist() == [["", "three"]]
+    assert engine.run({"x": {}})["y"].tolist() == [["", ""]]
+    with pytest.raises(willow.Error, match=r"'x\[keys\]' must be int64"):
+        engine.run({"x": {"3": "three"}})
+    engine = willow.compile(map_model("CastMap", INT64, STRING))
+    assert engine.run({"x": {3: "2.5", 1: "-1"}})["y"].tolist() == [[-1, 2.5]]

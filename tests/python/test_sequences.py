@@ -1,4 +1,4 @@
-"""Sequences and optionals inside graphs, against ONNX Runtime."""
+"""Sequences and optionals, inside graphs and as their inputs and outputs, against ONNX Runtime."""
 
 import numpy as np
 import pytest
@@ -78,7 +78,6 @@ def test_a_loop_that_only_appends_serves_any_number_of_turns():
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("y = SequenceConstruct(x)", "'y' must be a tensor, but is a sequence"),
         ("s = SequenceConstruct(x)  y = Neg(s)", "'s' must be a tensor, but is a sequence"),
         ("s = SequenceConstruct(x)  y = SequenceAt(s, two)", "a sequence of 1 items has no position 2"),
         ("s = SequenceEmpty()  y = ConcatFromSequence<axis = 0>(s)", "the sequence is empty"),
@@ -91,6 +90,58 @@ def test_a_loop_that_only_appends_serves_any_number_of_turns():
 def test_refuses(body, cause):
     with pytest.raises(willow.Error, match=cause):
         willow.compile(graph(body)).run(feed(3))
+
+
+APPENDING = "g (seq(float[N]) s, float[2] x) => (seq(float[N]) t) { t = SequenceInsert(s, x) }"
+
+
+@each_host
+def test_takes_and_gives_lists(device):
+    lists = [[floats(3), floats(1)], [], [floats(4)], [floats(2), -floats(2)], [floats(0), floats(0)]]
+    assert_matches_onnxruntime(parse(APPENDING), device, *({"s": items, "x": floats(2)} for items in lists))
+
+
+def test_items_of_one_shape_share_an_executable_whatever_their_number(tmp_path):
+    willow.compile(parse(APPENDING), cache_dir=tmp_path).run({"s": list(floats(2, 3)), "x": floats(2)})
+    engine = willow.compile(parse(APPENDING), cache_dir=tmp_path)
+    for count in range(2, 30):
+        items = list(floats(count, 3))
+        np.testing.assert_equal(engine.run({"s": items, "x": floats(2)}), {"t": [*items, floats(2)]})
+    assert engine.report()["compiles"] == 0
+
+
+@pytest.mark.parametrize("body", ["y = SplitToSequence<axis = 1, keepdims = 0>(x)", "y = SequenceEmpty<dtype = 8>()"])
+def test_gives_a_list_where_no_type_is_declared(body):
+    model = parse(f"g (string[2,N] x) => (y) {{ {body} }}")
+    assert_matches_onnxruntime(model, "cpu", {"x": np.array([["a", "b", ""], ["c", "d", "e"]], object)})
+
+
+@pytest.mark.parametrize(("held", "values"), [("float[2]", [floats(2)]), ("seq(float[2])", [[floats(2)], []])])
+def test_an_empty_optional_is_none(held, values):
+    text = (
+        f"g (optional({held}) x) => (optional({held}) y, bool has) {{ y = Identity(x)  has = OptionalHasElement(x) }}"
+    )
+    engine = willow.compile(parse(text))
+    for value in [*values, None]:
+        np.testing.assert_equal(engine.run({"x": value}), {"y": value, "has": value is not None})
+    assert engine.run({})["y"] is None
+    assert willow.compile(parse(text), outputs=["y"]).run({}) == {"y": None}
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({}, r"'s' \(a sequence\) is not fed"),
+        ({"s": floats(2, 2)}, "'s' must be a list"),
+        ({"s": [floats(2), floats(2, 2)]}, r"'s\[1\]' must be float32\[\?\]"),
+        ({"s[1]": floats(2)}, "numbered from 0"),
+        ({"s": [], "s[0]": floats(2)}, "numbered from 0"),
+        ({"s[keys]": floats(2)}, "no input named"),
+    ],
+)
+def test_refuses_a_wrong_feed(given, cause):
+    with pytest.raises(willow.Error, match=cause):
+        willow.compile(parse(APPENDING)).run({"x": floats(2), **given})
 
 
 def test_voicevox_intonation(models):

@@ -1,7 +1,7 @@
 // Random elements, and summaries of elements.
 #include "elements.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
@@ -37,10 +37,13 @@ std::string show(T value) {
   }
 }
 
+/// In quotes, with control characters escaped.
+std::string show(const std::string& text) { return fmt::format("{:?}", text); }
+
 template <class T>
 std::string firstElements(std::span<T> values) {
   std::string text;
-  for (const T value : values.first(std::min(values.size(), kShownElements))) {
+  for (const T& value : values.first(std::min(values.size(), kShownElements))) {
     text += (text.empty() ? "" : ", ") + show(value);
   }
   return "[" + text + (values.size() > kShownElements ? ", ...]" : "]");
@@ -71,6 +74,11 @@ std::string statistics(std::span<T> values) {
 
 Tensor randomTensor(DataType type, const Shape& shape, std::mt19937_64& generator, double low, double high) {
   Tensor tensor(type, shape);
+  if (type == DataType::STRING) {
+    std::vector<std::string> letters(tensor.size());
+    for (std::string& letter : letters) letter = static_cast<char>('a' + generator() % 26);
+    return Tensor::ofStrings(shape, std::move(letters));
+  }
   const bool filled = visitElements(tensor, [&]<class T>(std::span<T> values) {
     for (T& value : values) {
       // The standard leaves its distributions' algorithms open, so this takes the 24 bits that a float holds.
@@ -83,6 +91,7 @@ Tensor randomTensor(DataType type, const Shape& shape, std::mt19937_64& generato
 }
 
 std::string summarize(const Tensor& tensor, std::string_view indent) {
+  if (tensor.type() == DataType::STRING) return fmt::format("{}{}\n", indent, firstElements(tensor.strings()));
   std::string text;
   visitElements(tensor, [&](auto values) {
     text = fmt::format("{}{}\n", indent, firstElements(values));

@@ -58,7 +58,7 @@ NamedTensors makeFeed(const Engine& engine, std::span<const InputFile> files, st
   for (const TensorSpec& input : inputs) {
     // A generator for each input, so that giving one from a file leaves the values of the others as they were.
     std::mt19937_64 generator(seeds());
-    if (feed.find(input.name)) continue;
+    if (feed.find(input.name) || input.form != Form::Tensor) continue;
     const auto shape = shapes.find(input.name);
     if (shape == shapes.end()) throw Error(fmt::format("input '{}' has no known shape: use --shape", input.name));
     feed.set(input.name, randomTensor(input.type, shape->second, generator));

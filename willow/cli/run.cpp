@@ -60,8 +60,9 @@ void save(const NamedTensors& outputs, const fs::path& folder) {
     std::string stem = fileStem(output.name);
     for (int number = 2; !taken.insert(stem).second; ++number)
       stem = fmt::format("{}-{}", fileStem(output.name), number);
-    // NumPy has none of the types that ONNX numbers from bfloat16 on.
-    const fs::path path = folder / (stem + (output.tensor.type() >= DataType::BFLOAT16 ? ".pb" : ".npy"));
+    // NumPy has none of the types that ONNX numbers from bfloat16 on, and its strings lose any zeros at their ends.
+    const DataType type = output.tensor.type();
+    const fs::path path = folder / (stem + (type >= DataType::BFLOAT16 || type == DataType::STRING ? ".pb" : ".npy"));
     writeTensor(path, output);
     fmt::print("Saved '{}' as {}\n", output.name, path.string());
   }

@@ -20,7 +20,9 @@ Value* Editor::constant(RecipePtr recipe) { return add(op::Constant, {}, {key::r
 Value* Editor::constant(Tensor tensor) { return constant(Recipe::literal(std::move(tensor))); }
 
 Value* Editor::scalar(DataType type, double value) {
-  return constant(visitType(type, [&]<class T>(T) { return Tensor::of<T>({}, {static_cast<T>(value)}); }));
+  const Tensor tensor(type, {});
+  visitType(type, [&]<class T>(T) { *static_cast<T*>(tensor.data()) = static_cast<T>(value); });
+  return constant(tensor);
 }
 
 Value* Editor::filled(DataType type, double value, Dims shape) { return expand(scalar(type, value), std::move(shape)); }

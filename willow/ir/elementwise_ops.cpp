@@ -57,7 +57,12 @@ std::vector<Type> selection(const Operands& in) {
   return broadcastAll(in, sameElementType(in, 1));
 }
 
-std::vector<Type> conversion(const Operands& in) { return broadcastAll(in, in.attributes[key::type]); }
+std::vector<Type> conversion(const Operands& in) {
+  const DataType type = in.attributes[key::type];
+  if (type == DataType::STRING || in[0].element == DataType::STRING)
+    fail("it cannot give {}, since {}", type, in.describe(0));
+  return broadcastAll(in, type);
+}
 
 }  // namespace signature
 }  // namespace

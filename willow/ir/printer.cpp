@@ -27,7 +27,8 @@ struct ValueText {
     const Tensor tensor = recipe->evaluate();
     std::vector<std::string> elements;
     for (int64_t i = 0; i < tensor.size(); ++i) {
-      elements.push_back(visitType(tensor.type(), [&]<class T>(T) { return fmt::to_string(+tensor.values<T>()[i]); }));
+      elements.push_back(
+          visitType(tensor.type(), [&]<class T>(T) { return fmt::to_string(+static_cast<T*>(tensor.data())[i]); }));
     }
     return (*this)(elements);
   }

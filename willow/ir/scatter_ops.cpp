@@ -16,6 +16,8 @@ std::vector<Type> scatter(const Operands& in) {
   if (updates.element != x.element || updates.rank() != x.rank() || indices.rank() != x.rank()) {
     fail("the operands must agree, but {}, {} and {}", in.describe(0), in.describe(1), in.describe(2));
   }
+  if (x.element == DataType::STRING && in.attributes[key::update] != Update::Replace)
+    fail("strings can only be replaced, and not combined");
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!in.symbols.equal(indices.dim(axis), updates.dim(axis))) {
       fail("it needs an index for each update, but {} and {}", in.describe(1), in.describe(2));

@@ -5,6 +5,7 @@
 
 #include "willow/ir/forest_ops.hpp"
 #include "willow/ir/image_ops.hpp"
+#include "willow/ir/lookup_ops.hpp"
 #include "willow/ir/ops.hpp"
 #include "willow/ir/quantized_ops.hpp"
 #include "willow/ir/random_ops.hpp"
@@ -12,6 +13,7 @@
 #include "willow/ir/scatter_ops.hpp"
 #include "willow/ir/selection_ops.hpp"
 #include "willow/ir/series_ops.hpp"
+#include "willow/ir/text_ops.hpp"
 #include "willow/support/fail.hpp"
 
 namespace willow::ir {
@@ -80,8 +82,9 @@ Dims windowCounts(const Operands& in, const Dims& spatial, const Dims& window) {
 const Op& coreOp(std::string_view name) {
   static const auto byName = [] {
     std::map<std::string_view, const Op*> ops;
-    for (const auto& family : {elementwiseOps(), forestOps(), selectionOps(), movementOps(), recurrentOps(),
-                               scatterOps(), quantizedOps(), layerOps(), imageOps(), randomOps(), seriesOps()}) {
+    for (const auto& family :
+         {elementwiseOps(), forestOps(), selectionOps(), movementOps(), recurrentOps(), scatterOps(), quantizedOps(),
+          layerOps(), imageOps(), randomOps(), seriesOps(), lookupOps(), textOps()}) {
       for (const Op* op : family) ops[op->name] = op;
     }
     return ops;

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "willow/ir/random_ops.hpp"
+#include "willow/ir/text_ops.hpp"
 #include "willow/reference/elements.hpp"
 #include "willow/reference/families.hpp"
 #include "willow/support/fail.hpp"
@@ -54,7 +55,8 @@ Evaluator evaluatorFor(const ir::Op& op) {
   for (const auto family :
        {elementwiseEvaluators, forestEvaluators, movementEvaluators, productEvaluators, quantizedEvaluators,
         recurrentEvaluators, scatterEvaluators, reductionEvaluators, samplingEvaluators, filteringEvaluators,
-        fourierEvaluators, randomEvaluators, regionEvaluators, seriesEvaluators, selectionEvaluators}) {
+        fourierEvaluators, randomEvaluators, regionEvaluators, seriesEvaluators, selectionEvaluators, lookupEvaluators,
+        pictureEvaluators, textEvaluators}) {
     for (const OpEvaluator& entry : family()) {
       if (entry.op == &op) return entry.evaluator;
     }
@@ -127,7 +129,8 @@ ir::Recipe::Step recipeStep(const ir::Derivation& derivation, DataType type, con
 
 ir::RecipePtr recipeFor(const ir::Node& node, std::vector<ir::RecipePtr> inputs) {
   if (node.is(ir::op::Constant)) return node[ir::key::recipe];
-  if (node.is(ir::op::FreshSeed) || !evaluatorFor(node.op()) || !isStatic(node)) return nullptr;
+  if (node.is(ir::op::FreshSeed) || usesStringTable(node.op()) || !evaluatorFor(node.op()) || !isStatic(node))
+    return nullptr;
   const DataType type = node.output()->element();
   const Shape shape = ir::examples(node.output()->shape());
   const ir::Derivation derivation{std::string(node.op().name), std::make_shared<ir::Attributes>(node.attributes())};

@@ -32,8 +32,21 @@ void freshSeed(const Call& call) {
   write(call.outputs[0], 0, read<uint64_t>(call.inputs[0], 0) ^ bits);
 }
 
+/// Each takes 27 and 26 bits from two of the generator's words.
+std::vector<double> twisted(uint32_t seed, int64_t count) {
+  std::mt19937 twister(seed);
+  std::vector<double> values(count);
+  for (double& value : values) {
+    const uint64_t high = twister() >> 5;
+    value = std::ldexp(static_cast<double>(high << 26 | twister() >> 6), -53);
+  }
+  return values;
+}
+
 void draw(const Call& call) {
   const View& output = call.outputs[0];
+  if (call.attributes[ir::key::distribution] == ir::Distribution::Twister)
+    return storeDense(twisted(read<uint64_t>(call.inputs[0], 0), output.size()), output);
   const uint64_t stream = bitsAt(read<uint64_t>(call.inputs[0], 0), 0);
   const bool normal = call.attributes[ir::key::distribution] == ir::Distribution::Normal;
   // The middles of equal steps, which the result's type holds exactly, so that none rounds to 1.

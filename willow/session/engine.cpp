@@ -31,6 +31,25 @@ decltype(auto) inModel(const std::string& file, const Body& body) {
   }
 }
 
+/// As `Variant::run`, with a table for the strings of this one attempt, which ends with it.
+std::optional<std::vector<ir::Symbol>> runWithStrings(const session::Selection& selection, const NamedTensors& feed,
+                                                      NamedTensors& outputs, const RunOptions& options,
+                                                      int64_t memoryLimit) {
+  StringTable strings(&selection.variant->executable().strings);
+  const ActiveStrings active(strings);
+  for (const NamedTensor& input : feed) strings.addAll(input.tensor);
+  const auto replaceStrings = [&](const auto& replacement) {
+    for (const auto& [name, tensor] : outputs) {
+      if (tensor.type() == DataType::STRING) outputs.set(name, replacement(tensor));
+    }
+  };
+  // A tensor of strings never changes, so one that is given as a buffer is replaced.
+  replaceStrings([](const Tensor& given) { return Tensor(DataType::STRING, given.shape()); });
+  auto observed = selection.variant->run(selection.symbols, feed, outputs, options, memoryLimit);
+  if (!observed) replaceStrings([&](const Tensor& handles) { return strings.spelledOut(handles); });
+  return observed;
+}
+
 }  // namespace
 
 class Engine::State {
@@ -77,7 +96,8 @@ class Engine::State {
     const auto postpone = [](std::string_view reason) {
       writeLog(LogLevel::Info, fmt::format("compiling waits for the first run: {}", reason));
     };
-    if (!std::ranges::all_of(interface.inputs, hasShape)) return postpone("an input has no declared rank");
+    if (!std::ranges::all_of(interface.inputs, hasShape))
+      return postpone("an input is a container, or has no declared rank");
     try {
       variants.prepare(shapes);
     } catch (const importer::NeedsValues& error) {
@@ -154,7 +174,7 @@ void Engine::run(const NamedTensors& feed, NamedTensors& outputs, const RunOptio
     // Each attempt that fails has observed more of the sizes that depend on data, and the next is made for those.
     for (session::Attempts attempts;;) {
       const session::Selection selection = state_->variants.select(feed, state_->options.compileOnRun, true, attempts);
-      auto observed = selection.variant->run(selection.symbols, feed, outputs, options, state_->options.memoryLimit);
+      auto observed = runWithStrings(selection, feed, outputs, options, state_->options.memoryLimit);
       if (!observed) return;
       if (attempts.hasFailed(selection.variant->image()))
         fail("the sizes that depend on data differ from one attempt to the next");
@@ -207,6 +227,7 @@ void Engine::setWeights(const NamedTensors& values) const {
     NamedTensors copies;
     for (const auto& [name, tensor] : values) {
       const TensorSpec& spec = session::weightNamed(state_->interface, name);
+      if (spec.type == DataType::STRING) fail("the weight '{}' holds strings, so it cannot be changed", name);
       if (tensor.type() != spec.type || tensor.shape() != spec.shape) {
         fail("the weight '{}' must be {}, but is given as {}", name, describe(spec.type, *spec.shape),
              tensor.describe());
@@ -226,15 +247,23 @@ const CompileOptions& Engine::options() const { return state_->options; }
 std::vector<TensorSpec> Engine::inputs() const { return state_->interface.inputs; }
 
 std::vector<TensorSpec> Engine::outputs() const {
-  const std::shared_ptr<const runtime::Variant> variant = state_->variants.snapshot().latest.variant;
-  if (!variant && state_->options.outputs.empty()) return state_->interface.outputs;
+  const std::vector<TensorSpec>& declared = state_->interface.outputs;
+  std::vector<std::string> names = state_->options.outputs;
+  for (const TensorSpec& output : declared) {
+    if (state_->options.outputs.empty() && std::ranges::count(names, output.name) == 0) names.push_back(output.name);
+  }
   const std::vector<TensorSpec> known = tensors();
   std::vector<TensorSpec> specs;
-  for (const std::string& name : variant ? variant->executable().outputNames : state_->options.outputs) {
+  for (const std::string& name : names) {
+    const auto hint = std::ranges::find(declared, name, &TensorSpec::name);
+    TensorSpec& spec = specs.emplace_back(hint != declared.end() ? *hint : TensorSpec{name});
+    // An executable knows its tensors better than the model does, and knows nothing of containers.
     const auto found = std::ranges::find(known, name, &TensorSpec::name);
-    specs.push_back(found != known.end() ? *found : TensorSpec{name});
-    const auto declared = std::ranges::find(state_->interface.outputs, name, &TensorSpec::name);
-    if (declared != state_->interface.outputs.end()) specs.back().keys = declared->keys;
+    if (found == known.end() || (found->type == DataType::UNDEFINED && (spec.form != Form::Tensor || spec.isOptional)))
+      continue;
+    spec.type = found->type;
+    spec.shape = found->shape;
+    spec.form = found->form;
   }
   return specs;
 }

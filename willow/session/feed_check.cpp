@@ -4,11 +4,14 @@
 
 #include <algorithm>
 
+#include "willow/onnx/import/parts.hpp"
 #include "willow/support/extents.hpp"
 #include "willow/support/fail.hpp"
 
 namespace willow::session {
 namespace {
+
+using importer::Part;
 
 constexpr int64_t kOpen = -1;
 
@@ -32,6 +35,49 @@ int64_t defaultSize(const Shape& declared, size_t axis) {
   return isPicture ? 224 : declared.size() > 4 ? 32 : 128;
 }
 
+std::string_view nameOf(Form form) { return form == Form::Map ? "map" : "sequence"; }
+
+void checkTensor(const TensorSpec& spec, const std::string& name, const Tensor& tensor) {
+  if (tensor.type() != spec.type || !allows(spec, tensor.shape()))
+    fail("the input '{}' must be {}, but is fed {}", name, describe(spec), tensor.describe());
+}
+
+TensorSpec specOf(const Part& part, TensorSpec container) {
+  if (part.kind == Part::Kind::NoItems) return {"", DataType::UINT8, Shape{0}};
+  if (part.isOfMap()) return {"", part.kind == Part::Kind::Keys ? container.keyType : container.type, Shape{kOpen}};
+  if (part.kind == Part::Kind::Stack && container.shape) container.shape->insert(container.shape->begin(), kOpen);
+  return container;
+}
+
+/// Absent unless the name is that of a part which such a container can have.
+std::optional<Part> partOf(const TensorSpec& container, const std::string& name) {
+  if (container.form == Form::Tensor) return std::nullopt;
+  const std::optional<Part> part = Part::named(name, container.name);
+  return part && part->isOfMap() == (container.form == Form::Map) ? part : std::nullopt;
+}
+
+/// Returns whether the feed has any part of the container.
+bool checkParts(const TensorSpec& container, const NamedTensors& feed) {
+  std::vector<int64_t> numbers, lengths;
+  bool saysEmpty = false;
+  for (const auto& [name, tensor] : feed) {
+    const std::optional<Part> part = partOf(container, name);
+    if (!part) continue;
+    checkTensor(specOf(*part, container), name, tensor);
+    if (part->kind == Part::Kind::Stack && tensor.shape().empty()) fail("the stack '{}' needs an axis", name);
+    saysEmpty = saysEmpty || part->kind == Part::Kind::NoItems;
+    part->isOfMap() ? lengths.push_back(tensor.size()) : numbers.push_back(part->number);
+  }
+  if (!lengths.empty() && (lengths.size() != 2 || lengths[0] != lengths[1]))
+    fail("the map '{}' must be fed as many keys as values", container.name);
+  std::ranges::sort(numbers);
+  for (int64_t i = 0; i < std::ssize(numbers); ++i) {
+    if (numbers[i] != i || (saysEmpty && i > 0))
+      fail("the parts of the sequence '{}' must be numbered from 0, each once", container.name);
+  }
+  return !numbers.empty() || !lengths.empty();
+}
+
 }  // namespace
 
 const TensorSpec& inputNamed(const importer::Interface& interface, const std::string& name) {
@@ -45,14 +91,22 @@ const TensorSpec& inputNamed(const importer::Interface& interface, const std::st
 }
 
 void checkFeed(const importer::Interface& interface, const NamedTensors& feed) {
-  for (const auto& [name, tensor] : feed) {
-    const TensorSpec& spec = inputNamed(interface, name);
-    if (tensor.type() != spec.type || !allows(spec, tensor.shape())) {
-      fail("the input '{}' must be {}, but is fed {}", name, describe(spec), tensor.describe());
+  for (const NamedTensor& fed : feed) {
+    if (std::ranges::any_of(interface.inputs,
+                            [&](const TensorSpec& input) { return partOf(input, fed.name).has_value(); }))
+      continue;
+    const TensorSpec& spec = inputNamed(interface, fed.name);
+    if (spec.form != Form::Tensor) {
+      fail("the input '{}' is a {}, so it is fed in parts, such as '{}'", spec.name, nameOf(spec.form),
+           Part{spec.form == Form::Map ? Part::Kind::Keys : Part::Kind::Item}.nameIn(spec.name));
     }
+    checkTensor(spec, fed.name, fed.tensor);
   }
   for (const TensorSpec& spec : interface.inputs) {
-    if (!feed.find(spec.name)) fail("the input '{}' ({}) is not fed", spec.name, describe(spec));
+    const bool isTensor = spec.form == Form::Tensor;
+    if ((isTensor ? feed.find(spec.name) != nullptr : checkParts(spec, feed)) || spec.isOptional) continue;
+    fail("the input '{}' ({}) is not fed", spec.name,
+         isTensor ? describe(spec) : fmt::format("a {}", nameOf(spec.form)));
   }
 }
 
@@ -81,6 +135,7 @@ Tensor emptyState(const importer::Interface& interface, const std::string& name,
       if (input == name) shape[axis] = size;
     }
   }
+  if (spec.type == DataType::STRING) return Tensor::ofStrings(shape, std::vector<std::string>(elementCount(shape)));
   Tensor zeros(spec.type, shape);
   std::fill_n(static_cast<char*>(zeros.data()), zeros.bytes(), 0);
   return zeros;
@@ -97,6 +152,7 @@ std::map<std::string, Shape> completeShapes(const importer::Interface& interface
                                             const std::map<std::string, Shape>& examples) {
   for (const auto& [name, shape] : given) {
     const TensorSpec& spec = inputNamed(interface, name);
+    if (spec.form != Form::Tensor) fail("the input '{}' is a {}, so it has no shape", name, nameOf(spec.form));
     if (!allows(spec, shape))
       fail("the input '{}' is {}, so its shape cannot be [{}]", name, describe(spec), fmt::join(shape, ","));
     withPlace([&] { return fmt::format("the input '{}'", spec.name); }, [&size = shape] { elementCount(size); });
@@ -104,7 +160,7 @@ std::map<std::string, Shape> completeShapes(const importer::Interface& interface
   std::map<std::string, Shape> shapes = given;
   shapes.insert(examples.begin(), examples.end());
   for (const TensorSpec& spec : interface.inputs) {
-    if (shapes.contains(spec.name) || !spec.shape) continue;
+    if (shapes.contains(spec.name) || !spec.shape || spec.form != Form::Tensor) continue;
     Shape& shape = shapes[spec.name] = *spec.shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (shape[axis] == kOpen) shape[axis] = defaultSize(*spec.shape, axis);

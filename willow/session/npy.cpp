@@ -8,8 +8,10 @@
 #include <charconv>
 #include <optional>
 
+#include "willow/reference/unicode.hpp"
 #include "willow/support/extents.hpp"
 #include "willow/support/fail.hpp"
+#include "willow/support/string_table.hpp"
 
 namespace willow {
 namespace {
@@ -48,6 +50,9 @@ struct Header {
   bool bigEndian;
   bool columnMajor;
   Shape shape;
+  /// For strings, which are padded with zeros: how many characters each takes, and the bytes of one.
+  int64_t characters = 0;
+  int characterBytes = 0;
 };
 
 /// Reads a literal such as `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`.
@@ -75,15 +80,23 @@ class HeaderParser {
       }
     });
     if (!description || !columnMajor || !shape) fail("the header lacks 'descr', 'fortran_order' or 'shape'");
-    return {typeOf(*description), description->starts_with('>'), *columnMajor, std::move(*shape)};
+    Header header{DataType::UNDEFINED, description->starts_with('>'), *columnMajor, std::move(*shape)};
+    readType(*description, header);
+    return header;
   }
 
  private:
-  static DataType typeOf(std::string_view description) {
-    const size_t byteOrderLength = description.find_first_of("<>|=") == 0 ? 1 : 0;
-    const auto* found = std::ranges::find(kTypeCodes, description.substr(byteOrderLength), &TypeCode::code);
+  static void readType(std::string_view description, Header& header) {
+    const std::string_view code = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
+    if (code.starts_with('U') || code.starts_with('S')) {
+      header.type = DataType::STRING;
+      header.characterBytes = code.starts_with('U') ? 4 : 1;
+      std::from_chars(code.data() + 1, code.data() + code.size(), header.characters);
+      if (header.characters > 0) return;
+    }
+    const auto* found = std::ranges::find(kTypeCodes, code, &TypeCode::code);
     if (found == kTypeCodes.end()) fail("NumPy's element type '{}' is not supported", description);
-    return found->type;
+    header.type = found->type;
   }
 
   void skipSpace() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
@@ -180,10 +193,33 @@ void swapBytes(const Tensor& tensor) {
   for (int64_t i = 0, end = tensor.bytes(); i < end; i += width) std::reverse(bytes + i, bytes + i + width);
 }
 
+std::string takeString(std::string_view& bytes, const Header& header) {
+  std::string text;
+  for (int64_t i = 0; i < header.characters; ++i) {
+    std::string unit(take(bytes, header.characterBytes));
+    if (header.bigEndian) std::ranges::reverse(unit);
+    int32_t code = 0;
+    std::ranges::copy(unit, reinterpret_cast<char*>(&code));
+    text += header.characterBytes == 1 ? unit : reference::encodeCharacter(code);
+  }
+  return text.erase(text.find_last_not_of('\0') + 1);
+}
+
+Tensor takeStrings(std::string_view bytes, const Header& header) {
+  StringTable strings;
+  std::vector<StringHandle> handles;
+  for (int64_t left = elementCount(header.shape); left > 0; --left)
+    handles.push_back(strings.add(takeString(bytes, header)));
+  const Tensor tensor = Tensor::of(header.shape, handles);
+  if (header.columnMajor) copyFromColumnMajor(reinterpret_cast<const char*>(handles.data()), tensor);
+  return strings.spelledOut(tensor);
+}
+
 }  // namespace
 
 Tensor parseNpy(std::string_view bytes) {
   const Header header = takeHeader(bytes);
+  if (header.type == DataType::STRING) return takeStrings(bytes, header);
   // This comes before the allocation, whose size a damaged header could make huge.
   const std::string_view elements = take(bytes, byteCount(header.type, header.shape));
   Tensor tensor(header.type, header.shape);

@@ -20,8 +20,9 @@ StringHandle handleOf(std::string_view text);
 /// The text of handles. An executable has one for its constants, and each run has its own on top of that.
 class StringTable {
  public:
+  StringTable() = default;
   /// It also knows what `base` does, which must outlive it.
-  explicit StringTable(const StringTable* base = nullptr) : base_(base) {}
+  explicit StringTable(const StringTable* base) : base_(base) {}
 
   /// Throws if another string here has the same handle, so that the two are never taken for each other.
   StringHandle add(std::string_view text);
@@ -38,7 +39,7 @@ class StringTable {
  private:
   const std::string* find(StringHandle handle) const;
 
-  const StringTable* base_;
+  const StringTable* base_ = nullptr;
   std::unordered_map<StringHandle, std::string> texts_;
 };
 

@@ -16,8 +16,10 @@ std::vector<ir::Type> noElements(const ir::Operands&) { return {{DataType::UINT8
 const ir::Op kSequence{"Sequence", ir::OpKind::Other, 0, ir::kAnyNumber, {key::type.name, kIsStack.name, kEarlier.name},
                        noElements};
 const ir::Op kEmptyOptional{"EmptyOptional", ir::OpKind::Other, 0, 0, {}, noElements};
+const ir::Op kMap{"Map", ir::OpKind::Other, 2, 2, {}, noElements};
 
 std::string_view kindOf(const Value* value) {
+  if (isMap(value)) return "a map";
   return isSequence(value) ? "a sequence" : isEmptyOptional(value) ? "an empty optional" : "a tensor";
 }
 
@@ -78,11 +80,21 @@ Values Sequence::items(ir::Editor& editor) const {
   return all;
 }
 
+MapParts MapParts::of(const Value* value) {
+  const ir::Node* node = value->producer(kMap);
+  if (!node) fail("'{}' must be a map, but is {}", value->name, kindOf(value));
+  return {node->input(0), node->input(1)};
+}
+
+Value* MapParts::addTo(ir::Editor& editor) const { return editor.add(kMap, {keys, values}); }
+
 Value* emptyOptional(ir::Editor& editor) { return editor.add(kEmptyOptional, {}); }
 
 bool isEmptyOptional(const Value* value) { return value && value->producer(kEmptyOptional); }
 
 bool isSequence(const Value* value) { return value && value->producer(kSequence); }
+
+bool isMap(const Value* value) { return value && value->producer(kMap); }
 
 Value* requireTensor(Value* value) {
   if (isContainer(value)) fail("'{}' must be a tensor, but is {}", value->name, kindOf(value));
@@ -91,7 +103,7 @@ Value* requireTensor(Value* value) {
 
 bool takesContainers(const SourceNode& node) {
   return node.op.starts_with("Sequence") || node.op.starts_with("Optional") || node.op == "ConcatFromSequence" ||
-         node.op == "Identity" || node.op == "Loop";
+         node.op == "Identity" || node.op == "Loop" || node.op == "DictVectorizer" || node.op == "CastMap";
 }
 
 Values tensorsIn(Value* value) { return isContainer(value) ? value->producer()->inputs() : Values{value}; }

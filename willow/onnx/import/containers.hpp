@@ -1,4 +1,4 @@
-// Sequences and optionals, which exist only while importing.
+// Sequences, optionals and maps, which exist only while importing.
 //
 // A container is a node whose operands are the tensors in it. The ops that read one take those operands, so the node
 // ends up dead. An optional that holds something is that thing itself.
@@ -33,10 +33,21 @@ struct Sequence {
   int64_t earlier = 0;
 };
 
+/// Two lists of one length.
+struct MapParts {
+  /// Throws unless the value is a map.
+  static MapParts of(const Value* value);
+  Value* addTo(ir::Editor& editor) const;
+
+  Value* keys;
+  Value* values;
+};
+
 Value* emptyOptional(ir::Editor& editor);
 bool isEmptyOptional(const Value* value);
 bool isSequence(const Value* value);
-inline bool isContainer(const Value* value) { return isSequence(value) || isEmptyOptional(value); }
+bool isMap(const Value* value);
+inline bool isContainer(const Value* value) { return isSequence(value) || isEmptyOptional(value) || isMap(value); }
 /// Returns the value, and throws if it is a container.
 Value* requireTensor(Value* value);
 /// Whether any input of the node's op may be a container.

@@ -22,8 +22,8 @@ void ContribOp::check(const SourceNode& node) const {
 const ContribOp* findContribOp(const SourceNode& node) {
   static const auto byName = [] {
     std::map<std::pair<std::string_view, std::string_view>, ContribOp> ops;
-    for (const auto family :
-         {contribAttentionOps, contribFusedOps, contribImageOps, contribQuantizedOps, contribWeightOps}) {
+    for (const auto family : {contribAttentionOps, contribFusedOps, contribImageOps, contribQuantizedOps,
+                              contribTextOps, contribWeightOps}) {
       for (const ContribOp& op : family()) ops.emplace(std::pair(op.domain, op.lowering.op()), op);
     }
     return ops;

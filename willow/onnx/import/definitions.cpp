@@ -118,7 +118,8 @@ Definitions::Definitions(const SourceModel& model) {
         convTransposeLowerings, einsumLowerings,  elementwiseLowerings,   generatorLowerings,    indexingLowerings,
         layoutLowerings,        matrixLowerings,  normalizationLowerings, quantizationLowerings, recurrentLowerings,
         reductionLowerings,     resizeLowerings,  imageLowerings,         randomLowerings,       seriesLowerings,
-        signalLowerings,        scatterLowerings, selectionLowerings,     windowLowerings}) {
+        signalLowerings,        scatterLowerings, selectionLowerings,     windowLowerings,       encoderLowerings,
+        textLowerings}) {
     for (const Lowering& lowering : family()) lowerings_[lowering.op()] = &lowering;
   }
   checkOpsets(model.opsets);

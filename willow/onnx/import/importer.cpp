@@ -3,6 +3,7 @@
 #include <ranges>
 #include <set>
 
+#include "willow/onnx/import/boundary.hpp"
 #include "willow/onnx/import/observer.hpp"
 #include "willow/onnx/import/order.hpp"
 #include "willow/onnx/import/scope.hpp"
@@ -21,6 +22,9 @@ std::set<std::string_view> initializerNames(const SourceGraph& graph) {
 
 TensorSpec specOf(const Declaration& declaration) {
   TensorSpec spec{std::string(declaration.name), declaration.type, std::nullopt};
+  spec.form = declaration.form;
+  spec.isOptional = declaration.isOptional;
+  spec.keyType = declaration.keyType;
   if (!declaration.shape) return spec;
   spec.shape.emplace();
   for (const DeclaredSize& size : *declaration.shape) spec.shape->push_back(std::max<int64_t>(size.value, -1));
@@ -46,47 +50,12 @@ std::vector<MapKey> keysOf(const SourceGraph& graph, std::string_view name) {
   return {};
 }
 
-/// Makes the graph's inputs, with a symbol for each open size.
-class InputMaker {
- public:
-  explicit InputMaker(ir::Graph& graph) : graph_(graph) {}
-
-  Value* add(const Declaration& input, const Shape& example, bool fixed) {
-    if (input.type == DataType::UNDEFINED) unsupported("an input that is not a tensor");
-    const std::vector<DeclaredSize> sizes = input.shape.value_or(std::vector<DeclaredSize>(example.size()));
-    if (sizes.size() != example.size()) fail("it has {} axes, but its example has {}", sizes.size(), example.size());
-    ir::Type type{supportedType(input.type), {}};
-    for (int64_t axis = 0; axis < std::ssize(sizes); ++axis)
-      type.shape.push_back(fixed ? example[axis] : dimFor(sizes[axis], axis, example[axis]));
-    ++position_;
-    return graph_.addInput(std::string(input.name), std::move(type));
-  }
-
- private:
-  Dim dimFor(const DeclaredSize& size, int64_t axis, int64_t example) {
-    if (size.value >= 0) return size.value;
-    const ir::Symbol own{ir::Symbol::Source::InputSize, position_, axis, example};
-    // Exporters give one name, such as "None", to sizes that differ. So a name counts only where the examples agree.
-    return graph_.symbols().add(size.name.empty() ? own
-                                                  : named_.emplace(std::pair(size.name, example), own).first->second);
-  }
-
-  ir::Graph& graph_;
-  int position_ = 0;
-  std::map<std::pair<std::string_view, int64_t>, ir::Symbol> named_;
-};
-
 void addInputs(Scope& scope, ir::Graph& graph, const SourceGraph& source, const Examples& examples) {
   const std::set<std::string_view> optional = initializerNames(source);
-  InputMaker maker(graph);
+  InputMaker maker(graph, examples);
   for (const Declaration& input : source.inputs) {
-    const auto example = examples.shapes.find(std::string(input.name));
-    if (example == examples.shapes.end() && optional.contains(input.name)) continue;
-    withPlace([&] { return fmt::format("input '{}'", input.name); },
-              [&] {
-                if (example == examples.shapes.end()) fail("there is no example of its shape");
-                scope.bind(input.name, maker.add(input, example->second, examples.fixed.contains(example->first)));
-              });
+    if (optional.contains(input.name) && !examples.shapes.contains(std::string(input.name))) continue;
+    withPlace([&] { return fmt::format("input '{}'", input.name); }, [&] { scope.bind(input.name, maker.add(input)); });
   }
 }
 
@@ -173,6 +142,15 @@ void eraseDeadNodes(ir::Graph& graph) {
   }
 }
 
+/// The feed's strings, and those that were made from them while importing, stay out of the executable.
+void keepConstantStrings(const ir::Graph& graph, const StringTable& all, StringTable& kept) {
+  for (const ir::Node& node : graph.nodes()) {
+    if (node.is(op::Constant) && node.output()->element() == DataType::STRING)
+      kept.addAll(all.spelledOut(node[key::recipe]->evaluate()));
+    for (const ir::Graph* subgraph : ir::subgraphsOf(node)) keepConstantStrings(*subgraph, all, kept);
+  }
+}
+
 }  // namespace
 
 fs::path externalPath(const fs::path& folder, std::string_view location) {
@@ -198,7 +176,7 @@ Interface readInterface(const SharedBytes& bytes) {
   Interface interface;
   for (const Declaration& input : model.graph.inputs) {
     (optional.contains(input.name) ? interface.optionalInputs : interface.inputs).push_back(specOf(input));
-    for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
+    for (size_t axis = 0; input.form == Form::Tensor && input.shape && axis < input.shape->size(); ++axis) {
       const auto& [value, name] = (*input.shape)[axis];
       if (value < 0 && !name.empty()) interface.namedSizes[std::string(name)].emplace_back(input.name, axis);
     }
@@ -218,6 +196,9 @@ Imported import(const ModelFiles& files, const Examples& examples, const std::ve
   const Environment environment{model.opsets, {}};
   Imported imported;
   ir::Graph& graph = imported.graph;
+  StringTable strings;
+  const ActiveStrings active(strings);
+  for (const NamedTensor& input : examples.values) strings.addAll(input.tensor);
   const auto exampleOf = [&](const Value& input) { return readInput(graph, examples, input); };
   Observer observer(graph, examples);
   ImportState state{
@@ -240,11 +221,11 @@ Imported import(const ModelFiles& files, const Examples& examples, const std::ve
     if (observer.hasGuessed()) throw NeedsValues(error.what());
     throw;
   }
-  for (const std::string_view name : outputNames(source, outputs))
-    graph.addOutput(std::string(name), scope.valueOf(name));
+  for (const std::string_view name : outputNames(source, outputs)) addOutput(graph, name, scope.lookUp(name));
   observer.close();
   imported.tensors = describeTensors(scope, graph, source, order, needed);
   eraseDeadNodes(graph);
+  keepConstantStrings(graph, strings, imported.strings);
   return imported;
 }
 

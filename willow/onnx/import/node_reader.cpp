@@ -4,6 +4,7 @@
 
 #include "willow/ir/quantized_ops.hpp"
 #include "willow/ir/shape_rules.hpp"
+#include "willow/onnx/import/ops/text.hpp"
 #include "willow/support/visit_type.hpp"
 
 namespace willow::importer {
@@ -11,7 +12,8 @@ namespace willow::importer {
 void unsupported(std::string_view what) { throw Unsupported(fmt::format("{} is not supported", what)); }
 
 DataType supportedType(DataType type) {
-  if (!ir::isNarrow(type) && !isComputable(type)) unsupported(fmt::format("the element type {}", type));
+  if (!ir::isNarrow(type) && !isComputable(type) && type != DataType::STRING)
+    unsupported(fmt::format("the element type {}", type));
   return type;
 }
 
@@ -31,9 +33,7 @@ const SourceAttribute* NodeReader::find(std::string_view name) const {
 }
 
 ir::RecipePtr NodeReader::tensor(std::string_view name) const {
-  ir::RecipePtr recipe = get<std::shared_ptr<const StoredTensor>>(name)->recipe(files_);
-  supportedType(recipe->type());
-  return recipe;
+  return admitted(get<std::shared_ptr<const StoredTensor>>(name)->recipe(files_));
 }
 
 Ints NodeReader::specialize(const Dims& dims) const {

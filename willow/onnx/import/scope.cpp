@@ -4,6 +4,7 @@
 #include "willow/onnx/import/containers.hpp"
 #include "willow/onnx/import/contrib.hpp"
 #include "willow/onnx/import/importer.hpp"
+#include "willow/onnx/import/ops/text.hpp"
 #include "willow/onnx/import/order.hpp"
 #include "willow/onnx/import/wire.hpp"
 
@@ -70,9 +71,8 @@ Value* Scope::lookUp(std::string_view name) {
   if (initializer == initializers_.end()) fail("nothing defines the tensor '{}'", name);
   Value* value = withPlace([&] { return fmt::format("initializer '{}'", name); },
                            [&] {
-                             ir::RecipePtr recipe = initializer->second->recipe(state_.files);
-                             supportedType(recipe->type());
-                             if (variables_)
+                             ir::RecipePtr recipe = admitted(initializer->second->recipe(state_.files));
+                             if (variables_ && recipe->type() != DataType::STRING)
                                recipe = variables_->emplace_back(ir::Recipe::variable(std::string(name), recipe));
                              return ir::Editor(target_).constant(std::move(recipe));
                            });

@@ -36,13 +36,32 @@ std::vector<DeclaredSize> parseShape(std::string_view message) {
   return shape;
 }
 
+void readTensorType(Declaration& declaration, std::string_view message) {
+  enum : uint8_t { kElemType = 1, kShape = 2 };
+  for (const Field& field : fieldsOf(message)) {
+    if (field.number() == kElemType && field.integer() != 0) declaration.type = dataTypeFromOnnx(field.integer());
+    if (field.number() == kShape) declaration.shape = parseShape(field.bytes());
+  }
+}
+
+/// It goes no deeper than an optional of a sequence or a map, of tensors.
 void readType(Declaration& declaration, std::string_view message) {
-  enum : uint8_t { kTensorType = 1, kElemType = 1, kShape = 2 };
+  enum : uint8_t { kTensorType = 1, kSequenceType = 4, kMapType = 5, kOptionalType = 9 };
+  enum : uint8_t { kElemType = 1, kKeyType = 1, kValueType = 2 };
   for (const Field& kind : fieldsOf(message)) {
-    if (kind.number() != kTensorType) continue;
+    if (kind.number() == kTensorType) readTensorType(declaration, kind.bytes());
+    if (declaration.form != Form::Tensor) continue;
+    if (kind.number() == kOptionalType && !declaration.isOptional) {
+      declaration.isOptional = true;
+    } else if (kind.number() == kSequenceType || kind.number() == kMapType) {
+      declaration.form = kind.number() == kMapType ? Form::Map : Form::Sequence;
+    } else {
+      continue;
+    }
+    const bool isMap = kind.number() == kMapType;
     for (const Field& field : fieldsOf(kind.bytes())) {
-      if (field.number() == kElemType && field.integer() != 0) declaration.type = dataTypeFromOnnx(field.integer());
-      if (field.number() == kShape) declaration.shape = parseShape(field.bytes());
+      if (isMap && field.number() == kKeyType) declaration.keyType = dataTypeFromOnnx(field.integer());
+      if (field.number() == (isMap ? kValueType : kElemType)) readType(declaration, field.bytes());
     }
   }
 }

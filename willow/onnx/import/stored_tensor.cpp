@@ -5,6 +5,7 @@
 #include "willow/onnx/import/wire.hpp"
 #include "willow/support/extents.hpp"
 #include "willow/support/fail.hpp"
+#include "willow/support/string_table.hpp"
 
 namespace willow::importer {
 namespace {
@@ -20,6 +21,7 @@ enum : uint8_t {
   kDataType = 2,
   kFloatData = 4,
   kInt32Data = 5,
+  kStringData = 6,
   kInt64Data = 7,
   kName = 8,
   kRawData = 9,
@@ -95,8 +97,9 @@ TensorSpec StoredTensor::spec() const {
 ir::RecipePtr StoredTensor::recipe(const ExternalFiles& files) const {
   const Hash key = scope_.then(name_);
   if (!parts_.empty()) return ir::Recipe::weight(scatter(files), key);
-  const SharedBytes data = elements(files);
   const DataType type = dataTypeFromOnnx(type_);
+  if (type == DataType::STRING) return ir::Recipe::literal(listedStrings());
+  const SharedBytes data = elements(files);
   if (data.bytes.size() <= kLiteralBytes) return ir::Recipe::literal(copyOf(type, shape_, data));
   if (reinterpret_cast<uintptr_t>(data.bytes.data()) % widthOf(type) == 0) {
     return ir::Recipe::weight(Tensor::borrow(type, shape_, data.bytes.data(), data.owner), key);
@@ -105,12 +108,13 @@ ir::RecipePtr StoredTensor::recipe(const ExternalFiles& files) const {
 }
 
 Tensor StoredTensor::decode(const ExternalFiles& files) const {
-  return parts_.empty() ? copyOf(dataTypeFromOnnx(type_), shape_, elements(files)) : scatter(files);
+  if (!parts_.empty()) return scatter(files);
+  const DataType type = dataTypeFromOnnx(type_);
+  return type == DataType::STRING ? listedStrings() : copyOf(type, shape_, elements(files));
 }
 
 SharedBytes StoredTensor::elements(const ExternalFiles& files) const {
   const DataType type = dataTypeFromOnnx(type_);
-  if (type == DataType::STRING) fail("the element type {} is not supported", type);
   const int64_t needed = byteCount(type, shape_);
   SharedBytes data = external_ ? externalElements(files) : raw_ ? SharedBytes{*raw_, message_.owner} : listedElements();
   // Without a length, the elements need not be the last in their file.
@@ -152,6 +156,16 @@ SharedBytes StoredTensor::listedElements() const {
   return SharedBytes::of(std::move(bytes));
 }
 
+Tensor StoredTensor::listedStrings() const {
+  std::vector<std::string> strings;
+  for (const Field& field : fieldsOf(message_.bytes)) {
+    if (field.number() == kStringData) strings.emplace_back(field.bytes());
+  }
+  if (std::ssize(strings) != elementCount(shape_))
+    fail("{} is given {} strings", describe(DataType::STRING, shape_), strings.size());
+  return Tensor::ofStrings(shape_, std::move(strings));
+}
+
 Tensor StoredTensor::scatter(const ExternalFiles& files) const {
   const Tensor values = parts_[0].decode(files);
   const Tensor indices = parts_[1].decode(files);
@@ -173,7 +187,9 @@ Tensor StoredTensor::scatter(const ExternalFiles& files) const {
     }
     std::copy_n(static_cast<const std::byte*>(values.data()) + i * width, width, target + position * width);
   }
-  return tensor;
+  StringTable strings;
+  strings.addAll(values);
+  return values.type() == DataType::STRING ? strings.spelledOut(tensor) : tensor;
 }
 
 }  // namespace willow::importer

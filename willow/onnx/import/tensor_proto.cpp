@@ -18,7 +18,11 @@ std::string serializeTensorProto(const NamedTensor& named) {
   proto.mutable_dims()->Add(tensor.shape().begin(), tensor.shape().end());
   proto.set_data_type(static_cast<int>(tensor.type()));
   proto.set_name(named.name);
-  proto.set_raw_data(tensor.data(), tensor.bytes());
+  if (tensor.type() == DataType::STRING) {
+    for (const std::string& text : tensor.strings()) proto.add_string_data(text);
+  } else {
+    proto.set_raw_data(tensor.data(), tensor.bytes());
+  }
   std::string bytes;
   if (!proto.SerializeToString(&bytes)) fail("{} is too large for a TensorProto", tensor.describe());
   return bytes;

@@ -64,7 +64,11 @@ void setBuffer(NamedTensors& tensors, const TensorId& id, const TensorInfo& info
 
 }  // namespace
 
-TensorInfo infoOf(const TensorSpec& spec) { return {spec.type, spec.shape.value_or(Shape{-1})}; }
+TensorInfo infoOf(const TensorSpec& spec) {
+  if (spec.type == DataType::STRING || (spec.form != Form::Tensor && spec.keys.empty()))
+    fail("'{}' is not a tensor of numbers, so it needs an Engine", spec.name);
+  return {spec.type, spec.shape.value_or(Shape{-1})};
+}
 
 StepBuffer StepRunner::Port::locate(const StepBuffer& buffer, bool wholeStep, int64_t index, int64_t count) const {
   const DataType type = info.dataType();

@@ -92,15 +92,6 @@ Value* bitCast(NodeReader& node) {
   return node.add(op::BitCast, {node.input()}, {key::type(node.type("to"))});
 }
 
-Values dropout(NodeReader& node) {
-  const auto isSet = [&](size_t index) {
-    return std::ranges::any_of(node.realsOf(node.input(index)), std::identity());
-  };
-  if (node.optionalInput(2) && isSet(2) && (!node.optionalInput(1) || isSet(1))) unsupported("training mode");
-  Value* x = node.input();
-  return {x, node.filled(node.opset() < 10 ? x->element() : DataType::BOOL, 1, x->shape())};
-}
-
 constexpr Lowering kLowerings[] = {
     {"Abs", direct<op::Abs>},
     {"Acos", direct<op::Acos>},
@@ -161,7 +152,6 @@ constexpr Lowering kLowerings[] = {
     {"Cast", cast},
     {"CastLike", castLike},
     {"Identity", identity},
-    {"Dropout", dropout},
 };
 
 }  // namespace

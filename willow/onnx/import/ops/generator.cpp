@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "willow/onnx/import/lowerings.hpp"
+#include "willow/onnx/import/ops/text.hpp"
 
 namespace willow::importer {
 namespace {
@@ -20,7 +21,8 @@ Value* constant(NodeReader& node) {
     const Ints& values = node.integers("value_ints");
     return node.constant(Tensor::of({std::ssize(values)}, values));
   }
-  if (node.has("value_string") || node.has("value_strings")) supportedType(DataType::STRING);
+  if (node.has("value_string")) return stringScalar(node, node.text("value_string"));
+  if (node.has("value_strings")) return stringList(node, node.texts("value_strings"));
   fail("it has no value");
 }
 

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "willow/onnx/import/ops/reduction.hpp"
+#include "willow/onnx/import/ops/text.hpp"
 
 namespace willow::importer::ml {
 namespace {
@@ -61,17 +62,23 @@ Value* listOf(NodeReader& node, const ir::Floats& numbers, DataType type) {
   return node.cast(node.constant(Tensor::of<double>({std::ssize(numbers)}, numbers)), type);
 }
 
-const Ints& labelsOf(const NodeReader& node, std::string_view name) {
-  if (!node.has(name) || node.integers(name).empty()) unsupported("a classifier whose labels are not integers");
-  return node.integers(name);
+Value* integerList(NodeReader& node, std::string_view name) {
+  return node.constant(Tensor::of<int64_t>({std::ssize(node.integers(name))}, node.integers(name)));
 }
 
-Value* bestLabels(NodeReader& node, Value* scores, const Ints& labels) {
+Labels labelsOf(NodeReader& node, std::string_view name) {
+  if (node.has("classlabels_strings") && !node.texts("classlabels_strings").empty())
+    return {stringList(node, node.texts("classlabels_strings")), false};
+  const Ints labels = node.integers(name, {});
+  if (labels.empty()) fail("it has no labels");
+  return {integerList(node, name), labels == axesFrom(0, std::ssize(labels))};
+}
+
+Value* bestLabels(NodeReader& node, Value* scores, const Labels& labels) {
   if (scores->shape()[1] != std::ssize(labels))
     fail("there are {} labels, but scores for {} classes", labels.size(), scores->shape()[1].example());
   Value* best = node.reshape(positionOfExtreme(node, scores, 1, ir::Reduction::Max, false), {scores->shape()[0]});
-  if (labels == axesFrom(0, std::ssize(labels))) return best;
-  return node.add(op::Gather, {node.constant(Tensor::of<int64_t>({std::ssize(labels)}, labels)), best}, {key::axis(0)});
+  return labels.arePositions ? best : node.add(op::Gather, {labels.list, best}, {key::axis(0)});
 }
 
 Value* withComplement(NodeReader& node, Value* scores, double total) {

@@ -19,11 +19,22 @@ Value* rowsOf(NodeReader& node, DataType type);
 ir::Floats numbersOf(NodeReader& node, std::string_view name);
 /// A constant with one axis.
 Value* listOf(NodeReader& node, const ir::Floats& numbers, DataType type);
+/// The same, of the integers of that attribute.
+Value* integerList(NodeReader& node, std::string_view name);
 
-/// The integer labels of a classifier, from the attribute of that name.
-const Ints& labelsOf(const NodeReader& node, std::string_view name);
+/// The integers or strings that name a classifier's classes.
+struct Labels {
+  Value* list;
+  /// Whether they are 0, 1, 2, …
+  bool arePositions;
+
+  size_t size() const { return list->shape()[0].example(); }
+};
+
+/// From `classlabels_strings`, or else from the integers of that name.
+Labels labelsOf(NodeReader& node, std::string_view name);
 /// For each row of scores[N,C], the first label that has the highest.
-Value* bestLabels(NodeReader& node, Value* scores, const Ints& labels);
+Value* bestLabels(NodeReader& node, Value* scores, const Labels& labels);
 /// Takes the scores[N,1] of the second of two classes to those of both, which add up to `total`.
 Value* withComplement(NodeReader& node, Value* scores, double total);
 

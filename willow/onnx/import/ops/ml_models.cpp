@@ -36,7 +36,7 @@ Value* linearRegressor(NodeReader& node) {
 }
 
 Values linearClassifier(NodeReader& node) {
-  const Ints& labels = ml::labelsOf(node, "classlabels_ints");
+  const ml::Labels labels = ml::labelsOf(node, "classlabels_ints");
   const bool hasOneRow = labels.size() == 2 && node.symbols().equal(ml::rowsOf(node, kReal)->shape()[1],
                                                                     std::ssize(node.reals("coefficients")));
   Value* scores = linearScores(node, hasOneRow ? 1 : std::ssize(labels), "intercepts");
@@ -182,15 +182,24 @@ Value* coupled(NodeReader& node, Value* chances, int64_t classes) {
   return node.reshape(node.addNode(op::Loop, operands, {key::body(body)}).output(1), {rows, classes});
 }
 
+/// With no support vectors, each class has a row of weights, and all have the first offset.
+Values svmOfWeights(NodeReader& node, const ml::Labels& labels, ml::Transform transform) {
+  Value* scores =
+      products(node, ml::rowsOf(node, kReal), node.reals("coefficients"), std::ssize(labels), "coefficients");
+  if (const Floats offsets = ml::numbersOf(node, "rho"); !offsets.empty())
+    scores = node.add(op::Add, {scores, node.like(scores, offsets[0])});
+  return {ml::bestLabels(node, scores, labels), ml::transformed(node, scores, transform)};
+}
+
 Values svmClassifier(NodeReader& node) {
-  const Ints& labels = ml::labelsOf(node, "classlabels_ints");
+  const ml::Labels labels = ml::labelsOf(node, "classlabels_ints");
   const ml::Transform transform = ml::transformOf(node);
   Ints firsts{0};
   for (const int64_t count : node.integers("vectors_per_class", {})) {
     if (count < 0 || count > INT32_MAX) fail("a class cannot have {} support vectors", count);
     firsts.push_back(firsts.back() + count);
   }
-  if (firsts.back() == 0) unsupported("a classifier with no support vectors");
+  if (firsts.back() == 0) return svmOfWeights(node, labels, transform);
   if (firsts.size() != labels.size() + 1) fail("'vectors_per_class' must have {} entries", labels.size());
 
   const Contests contests(firsts, node.reals("coefficients"));

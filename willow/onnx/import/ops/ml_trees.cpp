@@ -252,7 +252,7 @@ Value* regressor(NodeReader& node) {
 }
 
 Values classifier(NodeReader& node) {
-  const Ints& labels = ml::labelsOf(node, "classlabels_int64s");
+  const ml::Labels labels = ml::labelsOf(node, "classlabels_int64s");
   const ml::Transform transform = ml::transformOf(node);
   Trees trees = listedTrees(node, "class");
   Floats base = ml::numbersOf(node, "base_values");

@@ -1,6 +1,7 @@
 // Quantisation, and the products and convolutions of quantised tensors.
 #include "willow/onnx/import/ops/quantization.hpp"
 
+#include "willow/onnx/import/ops/text.hpp"
 #include "willow/support/extents.hpp"
 
 namespace willow::importer {
@@ -204,7 +205,7 @@ Value* converted(NodeReader& node, Value* x, DataType type) {
     const bool wraps = isInteger(x->element()) && isInteger(type);
     x = node.cast(node.add(op::Decode, {x}), wraps ? DataType::INT8 : DataType::FLOAT);
   }
-  if (!ir::isNarrow(type)) return node.cast(x, supportedType(type));
+  if (!ir::isNarrow(type)) return castAny(node, x, supportedType(type));
   if (isInteger(x->element()) && isInteger(type)) x = node.cast(x, DataType::INT8);
   using enum ir::PowerRounding;
   const ir::PowerRounding rounding =
@@ -212,7 +213,7 @@ Value* converted(NodeReader& node, Value* x, DataType type) {
           ? node.choice<ir::PowerRounding>("round_mode", {{"up", Up}, {"down", Down}, {"nearest", Nearest}})
           : Up;
   return node.add(
-      op::Encode, {node.cast(x, DataType::FLOAT)},
+      op::Encode, {castAny(node, x, DataType::FLOAT)},
       {key::type(type), key::saturate(!node.has("saturate") || node.flag("saturate")), key::powerRounding(rounding)});
 }
 

@@ -11,7 +11,9 @@ namespace {
 using ir::Distribution;
 
 Value* draw(NodeReader& node, Distribution distribution, const Dims& shape, DataType type) {
-  const int64_t bits = node.has("seed") ? std::bit_cast<int64_t>(node.real("seed")) : 0;
+  const int64_t bits = !node.has("seed")                       ? 0
+                       : distribution == Distribution::Twister ? node.integer("seed")
+                                                               : std::bit_cast<int64_t>(node.real("seed"));
   Value* seed = node.constant(Tensor::of<int64_t>({}, {bits}));
   if (!node.has("seed")) seed = node.add(op::FreshSeed, {seed});
   return node.add(op::Random, {seed}, {key::shape(shape), key::type(type), key::distribution(distribution)});
@@ -51,8 +53,25 @@ Value* multinomial(NodeReader& node) {
   return node.cast(node.reshape(chosen, {batch, count}), node.type("dtype"));
 }
 
+/// In training, a seed gives the mask that ONNX's reference does.
+Values dropout(NodeReader& node) {
+  constexpr double kDefaultRatio = 0.5;
+  Value* x = node.input();
+  if (!node.optionalInput(2) || node.realsOf(node.asScalar(node.input(2))).at(0) == 0)
+    return {x, node.filled(node.opset() < 10 ? x->element() : DataType::BOOL, 1, x->shape())};
+  Value* uniform = draw(node, Distribution::Twister, x->shape(), DataType::DOUBLE);
+  Value* ratio = node.optionalInput(1) ? node.cast(node.asScalar(node.input(1)), DataType::DOUBLE)
+                                       : node.like(uniform, kDefaultRatio);
+  Value* mask = node.add(op::LessOrEqual, {ratio, uniform});
+  Value* wide = node.widened(x);
+  Value* keptShare = node.cast(node.add(op::Sub, {node.like(ratio, 1), ratio}), wide->element());
+  Value* kept = node.add(op::Mul, {wide, node.cast(mask, wide->element())});
+  return {node.cast(node.add(op::Div, {kept, keptShare}), x->element()), mask};
+}
+
 constexpr Lowering kLowerings[] = {
     {"Bernoulli", bernoulli},
+    {"Dropout", dropout},
     {"Multinomial", multinomial},
     {"RandomNormal", random<Distribution::Normal>},
     {"RandomNormalLike", random<Distribution::Normal>},

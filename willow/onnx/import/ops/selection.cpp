@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "willow/ir/selection_ops.hpp"
+#include "willow/ir/text_ops.hpp"
 #include "willow/onnx/import/lowerings.hpp"
 
 namespace willow::importer {
@@ -78,6 +79,7 @@ Values unique(NodeReader& node) {
   std::rotate(axisFirst.begin(), axisFirst.begin() + axis, axisFirst.begin() + axis + 1);
   Value* turned = node.transpose(x, axisFirst);
   Value* rows = node.reshape(turned, flattenedAt(turned->shape(), 1));
+  if (rows->element() == DataType::STRING) rows = node.add(op::RankText, {rows});
 
   // In sorted order, a row starts a group if it differs from the one before.
   Value* order = node.add(op::SortRows, {rows});

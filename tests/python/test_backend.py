@@ -3,13 +3,13 @@
 Running this file as a script rewrites the list of expected failures.
 """
 
-import re
 import sys
 from pathlib import Path
 
 import numpy as np
 import onnx.backend.test
 import pytest
+from disputed import dispute_over
 from onnx import helper
 from onnx_cases import floats, parse
 
@@ -28,22 +28,12 @@ class Suite(onnx.backend.test.BackendTest):
 
 FAILURES = Path(__file__).with_name("backend_failures.txt")
 EXPECTED_FAILURES = dict(line.split(": ", 1) for line in FAILURES.read_text().splitlines())
-#: These run, and give other numbers than the suite expects. The tests of their ops hold them against other oracles.
-DISPUTED = {
-    "test_bernoulli": "it expects the very numbers that NumPy drew",
-    "test_dft_inverse": "it expects its own rounding error of 1.9e-7 where the result is 0",
-    r"test_resize_downsample_scales_\w+_align_corners": "it takes the output's size as a fraction, unlike ONNX Runtime",
-}
 CASES = {
     name.removesuffix("_cpu"): getattr(group(name), name)
     for title, group in Suite(backend, __name__).test_cases.items()
     for name in dir(group)
     if name.endswith("_cpu") and title != "OnnxBackendRealModelTest"
 }
-
-
-def dispute_over(name):
-    return next((reason for pattern, reason in DISPUTED.items() if re.match(pattern, name)), None)
 
 
 @pytest.mark.parametrize("name", CASES)

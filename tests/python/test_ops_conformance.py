@@ -1,34 +1,30 @@
-"""ONNX's own test cases, for every op that docs/onnx.md lists. test_backend.py runs them on the CPU."""
+"""ONNX's own test cases on tensors of numbers, on the reference device and on tiles. test_backend.py has the CPU."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from disputed import dispute_over
 from onnx import TensorProto, numpy_helper
 from onnx_cases import TILE_DEVICES, has_tiles, stays_on_tiles
+from op_samples import DATA
 
 import willowrt as willow
 
-DATA = Path(onnx.__file__).parent / "backend/test/data"
-MANUAL = (Path(__file__).parents[2] / "docs/onnx.md").read_text()
-OPS = set(re.findall(r"`(\w+)`", MANUAL[MANUAL.index("| Family |") :].split("\n\n")[0]))
+#: Their own files test them on these devices, or they need none.
+OTHER_OPS = re.compile("Sequence(?!$)|(To|From)Sequence|Optional|TfIdf|ImageDecoder")
+OPS = {
+    schema.name
+    for schema in onnx.defs.get_all_schemas()
+    if schema.domain in ("", "ai.onnx.preview") and not OTHER_OPS.search(schema.name)
+}
 TYPES = {
     TensorProto.DataType.Value(name)
     for name in ["FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE", "BOOL"]
     + [f"{sign}INT{bits}" for sign in ["", "U"] for bits in [8, 16, 32, 64]]
 }
 
-#: The variants that the manual says are refused.
-REFUSED = re.compile(r"training_dropout(?!_zero)")
-#: In the Resize cases ONNX's reference takes the output's size as a fraction, and ONNX Runtime does not. The DFT cases
-#: expect 1.9e-7, a rounding error of their own, where the result is 0. Other tests hold both ops against other oracles.
-DISPUTED = re.compile(r"resize_downsample_scales_(linear|cubic)_align_corners|test_dft_inverse")
-#: They expect the very numbers that NumPy drew. test_ops_numeric.py tests the distributions of these ops.
-RANDOM_OPS = {op for op in OPS if re.match("Random|Bernoulli|Multinomial", op)}
-#: ONNX has no case of these. test_ops_numeric.py compares them with ONNX Runtime.
-WITHOUT_CASES = {"GlobalLpPool", "MaxRoiPool"}
 #: The cases of float32 tensors that tiles leave in part to the host: windows of three axes, reductions of no terms
 #: or of integers, casts of floats to integers, scatters, recurrences, padding as wide as its axis, and fed integer
 #: exponents, whose parity float32 may lose.
@@ -39,7 +35,7 @@ LEFT_TO_HOST = re.compile(
 #: The cases of ops and variants that only the host has.
 HOST_ONLY = re.compile(
     r"cumsum|cumprod|reversesequence|det_|dft|stft|col2im|deform_conv|gridsample|roialign|maxunpool|lppool_3d"
-    r"|resize.*(cubic|antialias|tf_crop)|test_scan_sum"
+    r"|resize.*(cubic|antialias|tf_crop)|test_scan_sum|training_dropout"
 )
 #: Their inputs alone are larger than the memory of four tiles.
 LARGE = {"test_MaxPool2d_stride_padding_dilation", "test_operator_conv"}
@@ -58,13 +54,13 @@ def ops_of(graph):
 
 
 def supported_cases():
-    cases = {}
+    cases = []
     for suite in ["node", "pytorch-converted", "pytorch-operator", "simple"]:
         for path in sorted(DATA.glob(f"{suite}/*/model.onnx")):
             graph = onnx.load(path).graph
             types = {value.type.tensor_type.elem_type for value in [*graph.input, *graph.output]}
-            if ops_of(graph) <= OPS - RANDOM_OPS and types <= TYPES and not DISPUTED.search(path.parent.name):
-                cases[path.parent] = ops_of(graph)
+            if ops_of(graph) <= OPS and types <= TYPES and not dispute_over(path.parent.name):
+                cases.append(path.parent)
     return cases
 
 
@@ -83,12 +79,8 @@ def run(folder, device):
     return engine, list(engine.run(feed).values())
 
 
-def test_every_listed_op_has_a_case():
-    assert set().union(*CASES.values()) == OPS - RANDOM_OPS - WITHOUT_CASES
-
-
 @pytest.mark.parametrize("device", ["reference", *TILE_DEVICES])
-@pytest.mark.parametrize("folder", [c for c in CASES if not REFUSED.search(c.name)], ids=lambda path: path.name)
+@pytest.mark.parametrize("folder", CASES, ids=lambda path: path.name)
 def test_gives_the_expected_outputs(folder, device, request):
     if "tiles" in device and folder.name in LARGE:
         with pytest.raises(willow.OutOfMemoryError, match="does not fit"):
@@ -106,9 +98,3 @@ def test_gives_the_expected_outputs(folder, device, request):
             np.testing.assert_allclose(got.astype(float), expected.astype(float), relative, ABSOLUTE_TOLERANCE)
     if has_tiles(device) and all(x.dtype == np.float32 for x in [*load(folder, "input")[:1], *outputs]):
         assert stays_on_tiles(engine) or LEFT_TO_HOST.search(folder.name) or HOST_ONLY.search(folder.name)
-
-
-@pytest.mark.parametrize("folder", [c for c in CASES if REFUSED.search(c.name)], ids=lambda path: path.name)
-def test_refuses_a_variant_that_it_lacks(folder):
-    with pytest.raises(willow.Error, match=r"node '.*' \(\w+, opset \d+\): .* is not supported"):
-        run(folder, "reference")

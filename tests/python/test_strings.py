@@ -63,6 +63,11 @@ def test_op(op, constants, attributes, device):
     check(op, 21, WORDS, *constants, device=device, **attributes)
 
 
+def test_the_nearest_string_is_repeated():
+    (y,) = willow.compile(one_node("Resize", 21, WORDS, None, None, longs(6, 4))).run({"x": WORDS}).values()
+    np.testing.assert_array_equal(y, WORDS.repeat(2, axis=0))
+
+
 def test_zeros_are_empty_strings():
     (y,) = willow.compile(one_node("Pad", 21, WORDS, longs(0, 1, 1, 0))).run({"x": WORDS}).values()
     np.testing.assert_array_equal(y, np.pad(WORDS, [(0, 1), (1, 0)], constant_values=""))
@@ -75,10 +80,11 @@ def test_zeros_are_empty_strings():
         "c = Equal(x, cat)  y = Where(c, dog, x)",
         """first = Gather(x, zero)  c = Equal(first, cat)
            y = If(c) <then_branch = a () => (string[] p) { p = StringConcat(x, dog) },
-                      else_branch = b () => (string[] p) { q = Constant<value_strings = ["?"]>()  p = StringConcat(q, x) }>""",
+                      else_branch = b () => (string[] p) { q = Constant<value_strings = ["?"]>()
+                                                           p = StringConcat(q, x) }>""",
         """y = Loop(three, yes, x) <body = b (int64 i, bool c, string[N] v) => (bool d, string[N] w) {
                d = Identity(c)  digit = Cast<to = 8>(i)  w = StringConcat(v, digit) }>""",
-        'both = StringConcat(cat, dog)  letters, n = StringSplit<delimiter = "t">(both)  y = Concat<axis = 0>(x, letters)',
+        'both = StringConcat(cat, dog)  s, n = StringSplit<delimiter = "t">(both)  y = Concat<axis = 0>(x, s)',
     ],
     ids=["Where", "If", "Loop", "constants"],
 )

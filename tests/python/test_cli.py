@@ -265,7 +265,7 @@ class TestNpy:
             (npy_bytes(A).replace(b"(2, 3)", b"(-2,3)"), "negative"),
             (npy_bytes(A).replace(b"(2, 3)", b"(2; 3)"), "damaged"),
             (npy_bytes(A).replace(b"(2, 3), }" + b" " * 14, b"(2, 300000000000000), }"), "cut short"),
-            (npy_bytes(np.array(["text"])), "<U4"),
+            (npy_bytes(np.array(["text"]))[:-1], "cut short"),
             (npy_bytes(np.array([None])), "|O"),
             (npy_bytes(np.zeros(2, "f4,i4")), "records"),
         ],

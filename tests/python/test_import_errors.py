@@ -90,12 +90,12 @@ def test_a_broken_graph(text, cause):
 
 def test_all_unsupported_ops_are_listed_first():
     model = parse("""g (bool c, float[120] x) => (float[] y) {
-          bad = Add(x, c)  a = unused.First(x)  b = local.F(a)  image = ImageDecoder(x)
+          bad = Add(x, c)  a = unused.First(x)  b = local.F(a)  image = Sharpen(x)
           y = If(c) <then_branch = t () => (float[] r) { r = unused.Second(b) },
                      else_branch = e () => (float[] r) { r = unused.First(b) }> }
         <domain: "local", opset_import: ["unused": 3]> F (a) => (b) { [deep] b = unused.Third(a) }""")
     assert refusal(model, c=np.array(True), x=X.ravel()).endswith(
-        "these ops are not supported: ImageDecoder (opset 21, node 'ImageDecoder:image'); "
+        "these ops are not supported: Sharpen (opset 21, node 'Sharpen:image'); "
         "unused.First (opset 3, node 'First:a', and 1 more); unused.Second (opset 3, node 'Second:r'); "
         "unused.Third (opset 3, node 'deep')"
     )

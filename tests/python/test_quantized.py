@@ -171,9 +171,22 @@ def test_narrow_weights_are_dequantized(name, device):
     assert_agrees(run(one_node("Identity", 25, weights), weights, device=device)[0], weights)
 
 
+@on_host
+@pytest.mark.parametrize(
+    "name", ["int4", "uint2", "float4_e2m1fn", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e8m0fnu"]
+)
+def test_narrow_elements_are_moved_unchanged(name, device):
+    dtype = getattr(ml_dtypes, name)
+    bits = (ml_dtypes.iinfo if "int" in name else ml_dtypes.finfo)(dtype).bits
+    x = (np.arange(17 * 17) % 2**bits).astype(np.uint8).view(dtype).reshape(17, 17)
+    y = run(one_node("Transpose", 25, x), x, device=device)[0]
+    assert y.dtype == dtype
+    np.testing.assert_array_equal(y.astype(np.float32), x.T.astype(np.float32))
+    shape = np.array([9, 9])
+    y = run(one_node("ConstantOfShape", 25, shape, value=numpy_helper.from_array(x[0, 3:4])), shape, device=device)[0]
+    assert y.tobytes() == np.full(shape, x[0, 3]).tobytes()
+
+
 def test_other_ops_refuse_narrow_types():
-    with pytest.raises(willow.Error, match="the element type int4 in this op is not supported"):
-        willow.compile(one_node("Transpose", 21, np.zeros((3, 3), ml_dtypes.int4)))
-    fill = numpy_helper.from_array(np.ones(1, ml_dtypes.int4))
-    with pytest.raises(willow.Error, match="the element type int4 in this op is not supported"):
-        run(one_node("ConstantOfShape", 21, np.array([9, 9]), value=fill), np.array([9, 9]))
+    with pytest.raises(willow.Error, match="the element type float8_e4m3fn in this op is not supported"):
+        willow.compile(one_node("BitCast", 26, np.zeros((3, 3), ml_dtypes.float8_e4m3fn), to=2))

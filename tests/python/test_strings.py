@@ -69,6 +69,8 @@ def test_the_nearest_string_is_repeated():
 
 
 def test_zeros_are_empty_strings():
+    (y,) = willow.compile(one_node("NonZero", 21, WORDS)).run({"x": WORDS}).values()
+    np.testing.assert_array_equal(y, WORDS.nonzero())
     (y,) = willow.compile(one_node("Pad", 21, WORDS, longs(0, 1, 1, 0))).run({"x": WORDS}).values()
     np.testing.assert_array_equal(y, np.pad(WORDS, [(0, 1), (1, 0)], constant_values=""))
 

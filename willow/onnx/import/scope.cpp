@@ -1,9 +1,9 @@
 #include "willow/onnx/import/scope.hpp"
 
-#include "willow/ir/quantized_ops.hpp"
 #include "willow/onnx/import/containers.hpp"
 #include "willow/onnx/import/contrib.hpp"
 #include "willow/onnx/import/importer.hpp"
+#include "willow/onnx/import/narrow.hpp"
 #include "willow/onnx/import/ops/text.hpp"
 #include "willow/onnx/import/order.hpp"
 #include "willow/onnx/import/wire.hpp"
@@ -35,18 +35,6 @@ const Schema& checkedSchema(const SourceNode& node, const Definition& definition
   }
   definition.schema->check(node);
   return *definition.schema;
-}
-
-/// Values of the narrow types can be converted, and nothing else.
-Values checkedForNarrowTypes(const SourceNode& node, Values values) {
-  constexpr std::string_view kOps[] = {
-      "Cast",           "CastLike", "Constant", "DequantizeLinear", "GatherBlockQuantized", "Identity",
-      "QuantizeLinear", "Shape",    "Size"};
-  for (const Value* value : values) {
-    if (value && ir::isNarrow(value->element()) && std::ranges::count(kOps, node.op) == 0)
-      unsupported(fmt::format("the element type {} in this op", value->element()));
-  }
-  return values;
 }
 
 bool dependsOnSymbols(const Value* value) {
@@ -138,7 +126,7 @@ Values Scope::apply(const SourceNode& node, const ir::Origin& origin) {
     if (!inputs.emplace_back(lookUp(name))) name = "";
   }
   if (definition.function) return call(*definition.function, node, inputs, origin, false);
-  checkedForNarrowTypes(node, inputs);
+  checkNarrowTypes(node, inputs);
   if (const ContribOp* contrib = findContribOp(node); contrib && definition.opset != 0) {
     contrib->check(given);
     return lower(contrib->lowering, {node, contrib->attributes, definition.opset, inputs}, origin);
@@ -156,7 +144,13 @@ Values Scope::apply(const SourceNode& node, const ir::Origin& origin) {
   if (isLoop(node)) return lower([&](NodeReader& reader) { return importLoop(node, reader, origin); }, checked, origin);
   if (isSequenceMap(node))
     return lower([&](NodeReader& reader) { return importSequenceMap(node, reader, origin); }, checked, origin);
-  if (definition.lowering) return checkedForNarrowTypes(node, lower(*definition.lowering, checked, origin));
+  if (definition.lowering) {
+    Values results =
+        lower([&](NodeReader& reader) { return lowerWithNarrowTypes(*definition.lowering, reader, inputs); }, checked,
+              origin);
+    checkNarrowTypes(node, results);
+    return results;
+  }
   if (!schema.hasBody()) unsupported("the op");
   std::vector<ir::Type> types;
   for (const Value* input : inputs) types.push_back(input ? input->type() : ir::Type());

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "willow/onnx/import/lowerings.hpp"
+#include "willow/onnx/import/narrow.hpp"
 #include "willow/onnx/import/ops/text.hpp"
 
 namespace willow::importer {
@@ -29,7 +30,8 @@ Value* constant(NodeReader& node) {
 Value* constantOfShape(NodeReader& node) {
   const Dims shape = node.dimsOf(node.input());
   if (!node.has("value")) return node.filled(DataType::FLOAT, 0, shape);
-  return node.expand(node.constant(node.tensor("value")->evaluate().reshaped({})), shape);
+  Value* value = node.constant(node.tensor("value")->evaluate().reshaped({}));
+  return encodedLike(node, node.expand(decodedIfNarrow(node, value), shape), value);
 }
 
 Value* shape(NodeReader& node) {

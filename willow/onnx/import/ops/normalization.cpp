@@ -139,10 +139,28 @@ Value* localResponseNorm(NodeReader& node) {
                    node.input()->element());
 }
 
+/// ONNX's own body has constants of float32, whatever the input's type.
+Value* meanVarianceNorm(NodeReader& node) {
+  constexpr double kEpsilon = 1e-9;
+  Value* x = node.widened(node.input());
+  const Ints axes =
+      node.integers("axes").empty() ? axesFrom(0, x->rank()) : axesWithin(node.integers("axes"), x->rank());
+  Value* centred = node.add(op::Sub, {x, node.reduce(x, axes, Reduction::Mean)});
+  Value* deviation = node.add(op::Sqrt, {node.reduce(node.add(op::Mul, {centred, centred}), axes, Reduction::Mean)});
+  return node.cast(node.add(op::Div, {centred, node.add(op::Add, {deviation, node.like(x, kEpsilon)})}),
+                   node.input()->element());
+}
+
 constexpr Lowering kLowerings[] = {
-    {"BatchNormalization", batchNorm}, {"GroupNormalization", groupNorm},       {"InstanceNormalization", instanceNorm},
-    {"LayerNormalization", layerNorm}, {"LogSoftmax", softmax<op::LogSoftmax>}, {"LpNormalization", lpNorm},
-    {"LRN", localResponseNorm},        {"Softmax", softmax<op::Softmax>},
+    {"BatchNormalization", batchNorm},
+    {"GroupNormalization", groupNorm},
+    {"InstanceNormalization", instanceNorm},
+    {"LayerNormalization", layerNorm},
+    {"LogSoftmax", softmax<op::LogSoftmax>},
+    {"LpNormalization", lpNorm},
+    {"LRN", localResponseNorm},
+    {"MeanVarianceNormalization", meanVarianceNorm},
+    {"Softmax", softmax<op::Softmax>},
 };
 
 }  // namespace

@@ -32,6 +32,7 @@ Value* gatherAlong(NodeReader& node, Value* x, Value* indices, int64_t axis = 0)
 
 Value* nonZero(NodeReader& node) {
   Value* x = node.input();
+  if (x->element() == DataType::STRING) x = node.add(op::Not, {node.add(op::Equal, {x, node.like(x, 0)})});
   Value* positions = truePositions(node, x);
   Dims steps;
   for (int axis = 0; axis < x->rank(); ++axis) steps.push_back(product(std::span(x->shape()).subspan(axis + 1)));

@@ -23,7 +23,7 @@ Sequence toSequence(const TensorSpec& input, nb::handle object) {
 Map toMap(const TensorSpec& input, nb::handle object) {
   if (!nb::isinstance<nb::dict>(object)) failForm(input, "dict", object);
   const auto entries = nb::borrow<nb::dict>(object);
-  const bool convertsKeys = entries.size() == 0 || input.keyType == DataType::STRING;
+  const bool convertsKeys = entries.empty() || input.keyType == DataType::STRING;
   return {convertsKeys ? toTensorOf(input.keyType, entries.keys(), "input", input.name)
                        : toTensor(entries.keys(), "input", input.name),
           toTensorOf(input.type, entries.values(), "input", input.name)};

@@ -157,7 +157,7 @@ def test_any_number_of_pieces_shares_an_executable():
     ids=str,
 )
 def test_tokenizer(attributes, mark):
-    for x in [TEXTS, TEXTS[1:].reshape(2, 2)[::-1].copy()]:
+    for x in [TEXTS, TEXTS[1:].reshape(2, 2)[::-1].copy(), TEXTS[:0], WORDS[:, :0]]:
         check("Tokenizer", 21, x, domain="com.microsoft", mark=mark, pad_value="#", **attributes)
 
 

@@ -83,6 +83,9 @@ Value* tokenizer(NodeReader& node) {
                               : patterns == Names{""} ? Splitting::IntoCharacters
                                                       : Splitting::AtMatches;
   if (splitting == Splitting::IntoCharacters && shortest > 1) fail("single characters need a 'mincharnum' of 1");
+  // In ONNX Runtime, whose op this is, an empty input gains no axis.
+  if (Value* x = node.input(); node.symbols().equal(x->type().size(), 0))
+    return x->rank() == 1 ? x : node.reshape(x, {x->shape()[0], 0});
   const Split split(node, patterns, {key::splitting(splitting), key::mostSplits(0), key::shortestPiece(shortest)});
   Value* padding = stringScalar(node, node.text("pad_value"));
   return node.flag("mark") ? markedTokens(node, split, padding) : unpacked(node, split.packs, split.most, padding);

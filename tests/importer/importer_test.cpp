@@ -92,7 +92,7 @@ BOOST_AUTO_TEST_CASE(onlyFailuresOnOpenSizesAreUnsuitable) {
                     importer::UnsuitableSizes);
   BOOST_CHECK_EXCEPTION(importText("g (float[2] x, float[3] z) => (float[] y) { y = Add(x, z) }"), Error,
                         std::not_fn(isUnsuitable));
-  BOOST_CHECK_EXCEPTION(importText("g (float[N] x) => (float[] y) { y = Cast<to = 8>(x) }", {{"x", {2}}}), Error,
+  BOOST_CHECK_EXCEPTION(importText("g (float[N] x) => (float[] y) { y = Cast<to = 14>(x) }", {{"x", {2}}}), Error,
                         std::not_fn(isUnsuitable));
 }
 

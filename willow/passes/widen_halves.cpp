@@ -31,8 +31,15 @@ void widenHalves(Graph& graph, bool (*keeps)(const Node&)) {
   for (Node* node : nodes) {
     Editor editor(graph, node->origin, node);
     std::vector<Value*> inputs = node->inputs();
+    // A value may also arrive by a way that rounds it, and must still equal itself. So comparisons take what is
+    // rounded.
+    const bool compares = node->output()->element() == DataType::BOOL;
     for (Value*& input : inputs) {
       if (!isHalf(input)) continue;
+      if (compares) {
+        input = editor.cast(input, DataType::FLOAT);
+        continue;
+      }
       if (!wide.contains(input)) wide[input] = editor.cast(input, DataType::FLOAT);
       input = wide.at(input);
     }

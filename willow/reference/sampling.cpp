@@ -55,7 +55,8 @@ class AxisMap {
   double coordinateOf(double x) const {
     switch (coordinates_) {
       case Coordinates::HalfPixel: return unscaled(x + 0.5) - 0.5;
-      case Coordinates::HalfPixelSymmetric: return (inputSize_ - unscaled(outputSize_)) / 2 + unscaled(x + 0.5) - 0.5;
+      // Measured from the centres, with one division, so that a coordinate which is whole comes out whole.
+      case Coordinates::HalfPixelSymmetric: return inputSize_ / 2 + unscaled(x + 0.5 - outputSize_ / 2) - 0.5;
       case Coordinates::PytorchHalfPixel: return outputSize_ > 1 ? unscaled(x + 0.5) - 0.5 : 0;
       case Coordinates::TfHalfPixelForNn: return unscaled(x + 0.5);
       case Coordinates::AlignCorners: return outputSize_ > 1 ? x * (inputSize_ - 1) / (outputSize_ - 1) : 0;

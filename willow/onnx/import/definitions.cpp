@@ -114,12 +114,12 @@ std::string Environment::describe(const SourceNode& node) const {
 
 Definitions::Definitions(const SourceModel& model) {
   for (const auto family :
-       {activationLowerings,    featureLowerings, linearModelLowerings,   sequenceLowerings,     treeLowerings,
-        convTransposeLowerings, einsumLowerings,  elementwiseLowerings,   generatorLowerings,    indexingLowerings,
-        layoutLowerings,        matrixLowerings,  normalizationLowerings, quantizationLowerings, recurrentLowerings,
-        reductionLowerings,     resizeLowerings,  imageLowerings,         randomLowerings,       seriesLowerings,
-        signalLowerings,        scatterLowerings, selectionLowerings,     windowLowerings,       encoderLowerings,
-        textLowerings}) {
+       {activationLowerings,    featureLowerings,  linearModelLowerings,   sequenceLowerings,     treeLowerings,
+        convTransposeLowerings, einsumLowerings,   elementwiseLowerings,   generatorLowerings,    indexingLowerings,
+        layoutLowerings,        matrixLowerings,   normalizationLowerings, quantizationLowerings, recurrentLowerings,
+        reductionLowerings,     resizeLowerings,   imageLowerings,         randomLowerings,       seriesLowerings,
+        signalLowerings,        scatterLowerings,  selectionLowerings,     windowLowerings,       encoderLowerings,
+        textLowerings,          attentionLowerings}) {
     for (const Lowering& lowering : family()) lowerings_[lowering.op()] = &lowering;
   }
   checkOpsets(model.opsets);

@@ -33,6 +33,7 @@ inline const Lowering& loweringOf(std::span<const Lowering> family, std::string_
 Value* matrixProduct(NodeReader& node, Value* a, Value* b, const ir::Op& product = op::MatMul, Values others = {});
 
 std::span<const Lowering> activationLowerings();
+std::span<const Lowering> attentionLowerings();
 std::span<const Lowering> convTransposeLowerings();
 std::span<const Lowering> einsumLowerings();
 std::span<const Lowering> elementwiseLowerings();

@@ -139,8 +139,8 @@ Values Scope::apply(const SourceNode& node, const ir::Origin& origin) {
   // ONNX's bodies are not all valid for every type that their op takes, though their meaning is plain. And a tensor
   // also stands for an optional that holds it.
   if (!inOnnxBody_ && !node.op.starts_with("Optional")) schema.checkTypes(tensors);
-  if (isIf(node)) return importIf(node, inputs[0], origin);
   const CheckedNode checked{node, schema.defaults(), definition.opset, inputs};
+  if (isIf(node)) return lower([&](NodeReader&) { return importIf(node, inputs[0], origin); }, checked, origin);
   if (isLoop(node)) return lower([&](NodeReader& reader) { return importLoop(node, reader, origin); }, checked, origin);
   if (isSequenceMap(node))
     return lower([&](NodeReader& reader) { return importSequenceMap(node, reader, origin); }, checked, origin);
@@ -158,7 +158,9 @@ Values Scope::apply(const SourceNode& node, const ir::Origin& origin) {
 }
 
 Values Scope::lower(const std::function<Values(NodeReader&)>& lowering, CheckedNode node, const ir::Origin& origin) {
-  const bool hasOpenSizes = std::ranges::any_of(node.inputs, dependsOnSymbols);
+  const auto capturesOpenSizes = [&](std::string_view name) { return dependsOnSymbols(lookUp(name)); };
+  const bool hasOpenSizes = std::ranges::any_of(node.inputs, dependsOnSymbols) ||
+                            std::ranges::any_of(capturesOf(node.source), capturesOpenSizes);
   NodeReader reader(ir::Editor(target_, origin), std::move(node), state_.contents, state_.files);
   try {
     return lowering(reader);

@@ -22,6 +22,12 @@ Value* reduced(Rewriter& rewriter, Value* x, ir::Ints axes, ir::Reduction reduct
   return rewriter.add(core::Reduce, {x}, {key::axes(std::move(axes)), key::reduction(reduction)});
 }
 
+/// Taking such a node apart could give sums of no terms, which have no tile to run on.
+bool dropEmptyResult(Rewriter& rewriter, Node& node) {
+  if (node.inputs().empty() || !subgraphsOf(node).empty() || node.output()->type().size() != 0) return false;
+  return rewriter.replace(rewriter.constant(Tensor(node.output()->element(), ir::examples(node.output()->shape()))));
+}
+
 /// (x − mean) / √(variance + epsilon), over the axes from `first` on.
 Value* normalizedByReductions(Rewriter& rewriter, Value* x, int first, double epsilon) {
   ir::Ints axes = ir::identityPermutation(x->rank());
@@ -174,7 +180,7 @@ ir::Graph prepare(const ir::Graph& graph, bool half, int64_t longestRow) {
   }
   for (const auto& [name, value] : graph.outputs()) fixed.addOutput(name, twins.at(value));
 
-  passes::applyPatterns(fixed, {lowerAttention, addSecondAxis,
+  passes::applyPatterns(fixed, {dropEmptyResult, lowerAttention, addSecondAxis,
                                 [&](Rewriter& rewriter, Node& node) { return lowerProduct(rewriter, node, half); }});
   passes::widenHalves(fixed, [](const Node& node) {
     return node.is(op::MatMul) || node.is(op::Conv) || node.is(core::Cast) || node.op().kind == ir::OpKind::Movement;

@@ -2,33 +2,15 @@
 #include <cmath>
 
 #include "willow/onnx/import/contrib.hpp"
+#include "willow/onnx/import/ops/attention.hpp"
 #include "willow/onnx/import/ops/quantization.hpp"
 
 namespace willow::importer {
 namespace {
 
-Value* withRank(Value* x, int rank) {
-  if (x->rank() != rank) fail("it needs {} axes, but {}", rank, describe(x));
-  return x;
-}
-
 Value* asIndices(NodeReader& node, Value* x, Dims shape) {
   if (!isInteger(x->element())) fail("it takes integers, but {}", describe(x));
   return node.reshape(node.cast(x, DataType::INT64), std::move(shape));
-}
-
-Value* splitHeads(NodeReader& node, Value* x, const Dim& heads) {
-  const Dims& shape = withRank(x, 3)->shape();
-  return node.transpose(node.reshape(x, {shape[0], shape[1], heads, floorDiv(shape[2], heads)}), {0, 2, 1, 3});
-}
-
-Value* joinHeads(NodeReader& node, Value* x) {
-  const Dims& shape = x->shape();
-  return node.reshape(node.transpose(x, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
-}
-
-Value* appended(NodeReader& node, Value* past, Value* x) {
-  return past ? node.add(op::Concat, {withRank(past, 4), x}, {key::axis(2)}) : x;
 }
 
 /// Turns pairs among the first `width` elements of each head. `positions` is [batch or 1, 1, length].
@@ -73,11 +55,6 @@ Value* rotaryEmbedding(NodeReader& node) {
   const Dim width = isWhole ? x->shape()[3] : positiveInteger(node, "rotary_embedding_dim");
   x = rotated(node, x, positions, 2, width, node.flag("interleaved"));
   return isJoined ? joinHeads(node, x) : x;
-}
-
-/// Scores of `hidden` where `visible` is false, and 0 elsewhere.
-Value* penalty(NodeReader& node, Value* visible, DataType type, double hidden) {
-  return node.add(op::Where, {visible, node.scalar(type, 0), node.scalar(type, hidden)});
 }
 
 /// Which of `keys` keys a mask leaves: [batch] lengths, [2·batch] ends and starts, or a flag for each key.

@@ -73,7 +73,8 @@ Value* isInf(NodeReader& node) {
 Value* clip(NodeReader& node) {
   Value* x = node.input();
   const auto bound = [&](std::string_view name, size_t index) -> Value* {
-    if (node.has(name)) return node.like(x, node.real(name));
+    // The attributes default to the ends of float32's finite range.
+    if (node.opset() < 11) return node.like(x, node.real(name));
     return node.optionalInput(index) ? node.asScalar(node.input(index)) : nullptr;
   };
   Value* low = bound("min", 1);

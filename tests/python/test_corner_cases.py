@@ -1,0 +1,74 @@
+"""Small models on which the differential tests once found a fault."""
+
+import numpy as np
+import pytest
+from onnx_cases import assert_agrees, assert_matches_onnxruntime, each_device, floats, longs, one_node, parse
+
+import willowrt as willow
+
+
+@each_device
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "t = Transpose<perm=[0,2,1]>(x) s = MatMul(x, t) p = Softmax(s) y = MatMul(p, x)",
+        "s = ReduceSum<keepdims=0>(x, first) y = LayerNormalization<axis=1>(x, s)",
+    ],
+)
+def test_an_empty_result_whose_parts_are_not_empty(device, nodes):
+    model = parse(f"g (float[2,3,0] x) => (y) <int64[1] first = {{0}}> {{ {nodes} }}")
+    assert willow.compile(model, device=device).run({"x": floats(2, 3, 0)})["y"].shape == (2, 3, 0)
+
+
+@each_device
+@pytest.mark.parametrize("dtype", ["float16", "double"])
+def test_causal_attention_with_a_mask_of_any_float_type(device, dtype):
+    text = "g (T[1,2,3,4] x, T[3,3] mask) => (y) { y = Attention<is_causal=1, scale=-0.5>(x, x, x, mask) }"
+    x, mask = floats(1, 2, 3, 4, dtype=dtype), floats(3, 3, dtype=dtype)
+    got = willow.compile(parse(text.replace("T[", f"{dtype}["), 23), device=device).run({"x": x, "mask": mask})["y"]
+    wide = x.astype(np.float64)
+    weights = np.tril(np.exp(-0.5 * wide @ wide.swapaxes(2, 3) + mask))
+    assert_agrees(got, (weights / weights.sum(-1, keepdims=True) @ wide).astype(dtype))
+
+
+@each_device
+def test_a_half_equals_its_own_copy(device):
+    model = parse("""g (float16[1,64] x, int64[1] row) => (same, count) {
+        y = Sigmoid(x)
+        copy = Gather(y, row)
+        same = Equal(y, copy)
+        largest = ReduceMax<keepdims=0>(y)
+        moved = Unsqueeze(largest, row)
+        count = Equal(y, moved)
+    }""")
+    results = willow.compile(model, device=device).run({"x": floats(1, 64, dtype=np.float16), "row": longs(0)})
+    assert results["same"].all()
+    assert results["count"].any()
+
+
+@each_device
+def test_symmetric_resize_keeps_a_coordinate_that_is_whole(device):
+    # Position i reads at size / 2 + (i + 1/2 - count / 2) / scale - 1/2.
+    attributes = {"coordinate_transformation_mode": "half_pixel_symmetric", "nearest_mode": "floor"}
+    for size in range(2, 24):
+        x, count = np.arange(size, dtype=np.float32), size * 3 // 4
+        model = one_node("Resize", 19, x, None, np.float32([0.75]), **attributes)
+        expected = [(3 * size + 4 * (2 * i + 1 - count) - 3) // 6 for i in range(count)]
+        assert willow.compile(model, device=device).run({"x": x})["y0"].tolist() == expected
+
+
+@each_device
+def test_an_old_clip_has_finite_default_limits(device):
+    x = np.float32([-np.inf, 0, np.inf])
+    for limit in ({"min": -1.0}, {"max": 1.0}):
+        assert_matches_onnxruntime(one_node("Clip", 10, x, **limit), device, {"x": x})
+
+
+def test_branches_that_only_the_fed_sizes_suit_wait_for_the_first_run():
+    model = parse("""g (float[100] data, float[n] x) => (y) <float zero = {0}, float[3] three = {1, 2, 3}> {
+        sum = ReduceSum<keepdims=0>(data)
+        positive = Greater(sum, zero)
+        y = If(positive) <then_branch = a () => (u) { u = Neg(x) }, else_branch = b () => (v) { v = Neg(three) }>
+    }""")
+    results = willow.compile(model).run({"data": np.ones(100, np.float32), "x": np.float32([4, 5, 6])})
+    assert results["y"].tolist() == [-4, -5, -6]

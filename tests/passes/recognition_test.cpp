@@ -182,6 +182,17 @@ BOOST_AUTO_TEST_CASE(headsMayBeMergedIntoTheBatchForTheProducts) {
   checkIsLeftBy(recognizeAttention, changed(changed(merged, "#[2,3,4,4]", "#[2,6,2,4]"), "[2,1,4,4]", "[2,1,2,4]"));
 }
 
+BOOST_AUTO_TEST_CASE(keysThatAreRepeatedForAGroupOfHeadsAreNotMerged) {
+  const std::string grouped =
+      R"((float[2,6,4,5] q, float[2,2,1,4,5] a, float[2,2,1,4,5] b, float[2,1,4,4] mask) => (y) {
+    c = Expand(a, #[2,2,3,4,5])  k = Reshape(c, #[2,6,4,5])  d = Expand(b, #[2,2,3,4,5])  v = Reshape(d, #[2,6,4,5])
+    kt = Transpose<perm = [0,1,3,2]>(k)  s = MatMul(q, kt)  m = Add(s, mask)  p = Softmax(m)  y = MatMul(p, v) })";
+  checkBecomes("Expand Expand Reshape Reshape Attention Reshape", grouped);
+  checkBecomes("Expand Expand Reshape Reshape Attention Reshape", changed(grouped, "[2,1,4,4] mask", "[6,1,4] mask"));
+  checkBecomes("Expand Reshape Expand Reshape Attention",
+               changed(changed(grouped, "[2,2,1,4,5] b", "[2,3,1,4,5] b"), "b, #[2,2,3", "b, #[2,3,2"));
+}
+
 BOOST_AUTO_TEST_CASE(keysAndValuesMayBeSharedBetweenHeads) {
   checkBecomes("Expand Expand Attention", changed(changed(kPlain, "[4,3] q", "[2,4,3] q"), "axis = 1", "axis = 2"));
 }

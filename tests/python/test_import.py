@@ -45,6 +45,9 @@ def on_sizes(nodes, result="float"):
         "t = Mul(s, two)  y = Resize(x, , , t)",
         "t = Add(s, one)  y = Cast<to=1>(t)",
         "f = Cast<to=1>(s)  p = Mul(f, part)  c = Floor(p)  t = Cast<to=7>(c)  y = Expand(part, t)",
+        "f = Cast<to=1>(s)  p = Mul(f, part)  c = Ceil(p)  t = Cast<to=7>(c)  y = Expand(part, t)",
+        "f = Cast<to=1>(s)  r = Sqrt(f)  t = Cast<to=7>(r)  y = Resize(x, , , t)",
+        "r = Range(zero, n, one)  t = ReduceSum(r)  y = Expand(part, t)",
         "t = Constant<value_floats=[0.7, 1.5]>()  y = Resize(x, , t)",
     ],
 )
@@ -57,9 +60,7 @@ def test_shape_arithmetic_compiles_once(device, nodes):
 @pytest.mark.parametrize(
     "nodes",
     [
-        "f = Cast<to=1>(s)  p = Mul(f, part)  c = Ceil(p)  t = Cast<to=7>(c)  y = Expand(part, t)",
         "d = Sub(m, nine)  q = Div(d, two)  u = Unsqueeze(q, first)  y = Slice(x, first, u, second)",
-        "r = Range(zero, n, one)  t = ReduceSum(r)  y = Expand(part, t)",
         "a = Mod(n, two)  u = Unsqueeze(a, first)  y = ReduceSum<keepdims=0>(x, u)",
         """c = Less(n, m)  p = Mod(n, two)  e = Equal(p, zero)  b = And(c, e)
            y = If(b) <then_branch = t () => (float[] a) { a = Transpose(x) },
@@ -80,6 +81,17 @@ def test_shapes_come_from_small_inputs(device):
     model = parse("g (float[4,6] x, int64[3] t) => (float[] y) { y = Reshape(x, t) }")
     shapes = [longs(2, 3, 4), longs(6, 2, 2), longs(0, -1, 2), longs(-1, 0, 1)]
     assert_matches_onnxruntime(model, device, *({"x": floats(4, 6), "t": shape} for shape in shapes))
+
+
+@pytest.mark.parametrize("length", [5, None])
+def test_lengths_that_a_network_predicts_from_a_few_tokens_compile_once(device, length):
+    model = parse("""g () => (float[] y) <int64 zero = {0}, int64 one = {1}> {
+        rows = Gather(table, ids)  a = Abs(rows)  s = ReduceSum<keepdims=0>(a)  n = Cast<to=7>(s)
+        r = Range(zero, n, one)  y = Cast<to=1>(r) }""")
+    model.graph.input.append(declare("ids", longs(), [length]))
+    model.graph.initializer.append(numpy_helper.from_array(np.round(floats(20, 16)), "table"))
+    engine = assert_matches_onnxruntime(model, device, *({"ids": np.arange(i, i + 5)} for i in range(4)))
+    assert has_tiles(device) or engine.report()["compiles"] == 1
 
 
 def test_slice_bounds_come_from_small_inputs(device):

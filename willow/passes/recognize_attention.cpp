@@ -28,14 +28,16 @@ struct Scores {
 
 Dims batchOf(const Dims& shape) { return {shape.begin(), shape.end() - 2}; }
 
-/// Steps back over a Reshape that only regroups the matrices, as when heads are merged into the batch.
+/// Whether a Reshape only regroups matrices, as when heads are merged into the batch.
+bool keepsMatrices(const Symbols& symbols, const Node& reshape) {
+  const Type &from = reshape.input(0)->type(), &to = reshape.output()->type();
+  return from.shape.size() >= 2 && to.shape.size() >= 2 && sameSize(symbols, from.dim(-1), to.dim(-1)) &&
+         sameSize(symbols, from.dim(-2), to.dim(-2));
+}
+
 Value* beforeRegrouping(const Symbols& symbols, Value* value) {
   const Node* reshape = soleProducer(value, op::Reshape);
-  if (!reshape || value->rank() < 2 || reshape->input(0)->rank() < 2) return value;
-  const auto keeps = [&](int axis) {
-    return sameSize(symbols, value->type().dim(axis), reshape->input(0)->type().dim(axis));
-  };
-  return keeps(-1) && keeps(-2) ? reshape->input(0) : value;
+  return reshape && keepsMatrices(symbols, *reshape) ? reshape->input(0) : value;
 }
 
 /// Attention never stores its scores, so nothing else may read them at any step.
@@ -89,23 +91,19 @@ Probabilities probabilitiesIn(Value* value) {
 }
 
 /// x, if `value` is its matrices transposed in PyTorch's way: with the leading axes merged before, and split after.
-Value* beforeMergedTranspose(const Symbols& symbols, const Value* value) {
+Value* beforeMergedTranspose(Editor& editor, const Value* value) {
   const Node* split = value->producer(op::Reshape);
   const Node* transpose = split ? split->input(0)->producer(op::Transpose) : nullptr;
   if (!transpose || (*transpose)[key::permutation] != Ints{0, 2, 1}) return nullptr;
-  const Value* merged = transpose->input(0);
-  Value* x = beforeReshapes(transpose->input(0));
-  if (x->rank() != value->rank()) return nullptr;
-  Dims swapped = x->shape();
-  std::swap(swapped.end()[-2], swapped.end()[-1]);
-  const bool keepsMatrices = sameShape(symbols, merged->shape(), batched({merged->shape()[0]}, x));
-  return keepsMatrices && sameShape(symbols, swapped, value->shape()) ? x : nullptr;
+  if (!keepsMatrices(editor.symbols(), *split)) return nullptr;
+  Value* merged = transpose->input(0);
+  return editor.reshape(beforeReshapes(merged), batched(batchOf(value->shape()), merged));
 }
 
 /// k, from the right operand of the product. Its scale may come before or after its Transpose.
 Scaled keysIn(Editor& editor, Value* transposed) {
   Scaled keys = withoutScale(transposed);
-  if (Value* plain = beforeMergedTranspose(editor.symbols(), keys.value)) return {plain, keys.factor};
+  if (Value* plain = beforeMergedTranspose(editor, keys.value)) return {plain, keys.factor};
   if (const Node* transpose = keys.value->producer(op::Transpose)) {
     const Scaled inner = withoutScale(transpose->input(0));
     keys = {withInputs(editor, *transpose, {inner.value}), keys.factor * inner.factor};
@@ -157,8 +155,37 @@ bool recognizeProducts(Rewriter& rewriter, Node& node) {
   return rewriter.replace(rewriter.reshape(result, node.output()->shape()));
 }
 
+/// For matrices that an Expand repeats and a Reshape regroups, the Expand's result. Otherwise null.
+Value* repeatsIn(const Symbols& symbols, Value* value) {
+  Value* repeated = beforeRegrouping(symbols, value);
+  return repeated != value && repeated->producer(op::Expand) ? repeated : nullptr;
+}
+
+// Keys and values that are repeated for each head of a group, and then merged with the groups, would be copied.
+// Splitting the queries into groups instead leaves the repeats as views.
+bool splitHeadsIntoGroups(Rewriter& rewriter, Node& node) {
+  if (!node.is(op::Attention)) return false;
+  Value *keys = repeatsIn(rewriter.symbols(), node.input(1)), *values = repeatsIn(rewriter.symbols(), node.input(2));
+  if (!keys || !values) return false;
+  const Dims merged = batchOf(node.input(0)->shape()), grouped = batchOf(keys->shape());
+  if (merged.empty() || grouped.size() != merged.size() + 1 || grouped != batchOf(values->shape())) return false;
+  // Only the last axis of the batch is split.
+  if (!sameShape(rewriter.symbols(), {merged.begin(), merged.end() - 1}, {grouped.begin(), grouped.end() - 2}))
+    return false;
+
+  std::vector<Value*> inputs{rewriter.reshape(node.input(0), batched(grouped, node.input(0))), keys, values};
+  if (node.inputs().size() > 3) {
+    Dims shape = withRank(node.input(3)->shape(), node.output()->rank());
+    const bool isShared = shape.end()[-3] == 1;
+    shape.end()[-3] = isShared ? 1 : grouped.back();
+    shape.insert(shape.end() - 3, isShared ? 1 : grouped.end()[-2]);
+    inputs.push_back(rewriter.reshape(node.input(3), shape));
+  }
+  return rewriter.replace(rewriter.reshape(withInputs(rewriter, node, inputs), node.output()->shape()));
+}
+
 }  // namespace
 
-bool recognizeAttention(Graph& graph) { return applyPatterns(graph, {recognizeProducts}); }
+bool recognizeAttention(Graph& graph) { return applyPatterns(graph, {recognizeProducts, splitHeadsIntoGroups}); }
 
 }  // namespace willow::passes

@@ -218,7 +218,25 @@ std::optional<ir::Dims> GuardedContents::derive(const ir::Value& value) {
   // A float may yet be dropped by a Slice or a Gather, so it ties nothing to the example until it is needed.
   if (!isFollowed(value) || isFloat(value.element())) return std::nullopt;
   if (!value.producer() && value.element() != DataType::UINT64) return symbolsFor(readInput_(value));
+  if (isWorthObserving(value)) return observe_(value, std::nullopt);
   return toDims(specialize(value));
+}
+
+/// Whether tying the value to the example would compile again for each size, or for each feed of a small input that a
+/// network reads. A condition chooses what is compiled, so it is tied in any case.
+bool GuardedContents::isWorthObserving(const ir::Value& value) const {
+  if (!observe_ || value.element() == DataType::BOOL || value.element() == DataType::UINT64) return false;
+  const Values behind = allBehind(value);
+  const auto isOpen = [](const ir::Value* next) {
+    const ir::Node* sizes = next->producer(ir::op::Sizes);
+    return !ir::constants(next->shape()) || (sizes && !ir::constants((*sizes)[ir::key::values]));
+  };
+  const auto isLarge = [](const ir::Value* next) { return next->type().size().example() > kMaxContents; };
+  const bool varies =
+      std::ranges::any_of(behind, isOpen) || (std::ranges::any_of(behind, isLarge) && !followsFromSizes(value));
+  const auto isLoop = [](const ir::Value* next) { return next->producer(ir::op::Loop) != nullptr; };
+  // Only `specialize` bounds the time that a loop takes.
+  return varies && isInMainGraph(value) && std::ranges::none_of(behind, isLoop);
 }
 
 ir::Dims GuardedContents::symbolsFor(const FedInput& input) {

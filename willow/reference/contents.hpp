@@ -27,7 +27,8 @@ class ProvenContents {
 };
 
 /// Finds whatever follows from constants, sizes and small graph inputs, at the price of guards. It stays symbolic as
-/// far as it can, and ties the rest to the example. Answers are remembered by address, as in ProvenContents.
+/// far as it can, observes the integers that would differ from run to run, and ties the rest to the example. Answers
+/// are remembered by address, as in ProvenContents.
 class GuardedContents {
  public:
   struct FedInput {
@@ -70,6 +71,7 @@ class GuardedContents {
   bool isUncapturedInput(const ir::Value& value) const { return !value.producer() && !captured_.contains(&value); }
   const ir::Value* obstacleBehind(const ir::Value& value) const;
   bool isInMainGraph(const ir::Value& value) const;
+  bool isWorthObserving(const ir::Value& value) const;
   void follow(const ir::Value& value);
   std::optional<ir::Dims> derive(const ir::Value& value);
   ir::Dims symbolsFor(const FedInput& input);

@@ -82,7 +82,7 @@ Value* gatherBlockQuantized(NodeReader& node) {
   return node.cast(node.add(op::Mul, {node.add(op::Sub, {codes, zeros}), spread(scales)}), node.input(2)->element());
 }
 
-/// ONNX Runtime also rounds the inputs and the states to 8 bits at every step, for speed.
+/// The input is rounded to 8 bits. ONNX Runtime also rounds the state at every step, which the Recurrence cannot.
 Values dynamicQuantizeLstm(NodeReader& node) {
   const auto weights = [&](size_t index, size_t scaleIndex) {
     Value* codes = node.input(index);
@@ -93,7 +93,7 @@ Values dynamicQuantizeLstm(NodeReader& node) {
     return node.transposeMatrix(
         node.add(op::Dequantize, {codes, perColumn(node.input(scaleIndex)), perColumn(node.input(scaleIndex + 1))}));
   };
-  Values inputs{node.input(), weights(1, 8), weights(2, 10)};
+  Values inputs{node.add(op::Dequantize, quantizedByRange(node, node.input())), weights(1, 8), weights(2, 10)};
   while (inputs.size() < 8) inputs.push_back(node.optionalInput(inputs.size()));
   NodeReader plain = node.withInputs(inputs);
   return loweringOf(recurrentLowerings(), "LSTM")(plain);

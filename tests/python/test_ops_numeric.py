@@ -131,6 +131,15 @@ def test_stft_of_any_signal(device):
     assert_matches_onnxruntime(model, device, {"x": floats(2, 99, 1)}, {"x": floats(1, 16, 1)})
 
 
+def test_stft_of_a_steady_signal_has_no_bin_of_exactly_zero(device):
+    """Vocoders divide by the real parts, to get phases."""
+    window, levels = np.hanning(21)[:20].astype(np.float32), floats(50, 1, 1)
+    window[1] = np.nextafter(window[1], 1)
+    signal = np.repeat(levels, 20, axis=1)
+    y = willow.compile(one_node("STFT", 17, signal, np.array(5), window), device=device).run({"x": signal})["y0"]
+    np.testing.assert_allclose(y[..., 0], levels * np.fft.rfft(window.astype(np.float64)).real, rtol=1e-5)
+
+
 def test_mel_weights_of_a_speech_model(device):
     feed = {"x": np.array(80)}
     edges = np.array(20, np.float32), np.array(7600, np.float32)

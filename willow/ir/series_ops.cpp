@@ -39,6 +39,8 @@ std::vector<Type> fourier(const Operands& in) {
   }
   if (!in.symbols.lessOrEqual(1, period)) fail("the transform's length cannot be {}", period.example());
   if (!in.symbols.lessOrEqual(shape[1], period)) fail("the transform has only {} terms", period.example());
+  if (in.size() > 1 && (in[1].rank() != 1 || !in.symbols.equal(in[1].dim(0), in[0].dim(1))))
+    fail("frames have {} elements, but {}", in[0].dim(1).example(), in.describe(1));
   return {{sameFloatType(in), {in[0].dim(0), shape[1], in[0].dim(2), shape[3]}}};
 }
 
@@ -53,7 +55,7 @@ std::vector<Type> determinant(const Operands& in) {
 const Op op::ArgExtreme{"ArgExtreme", OpKind::Other, 1, 1, {"largest", "fromEnd"}, argExtreme};
 const Op op::TopIndices{"TopIndices", OpKind::Other, 1, 1, {"largest", "shape"}, topIndices};
 const Op op::Cumulate{"Cumulate", OpKind::Other, 1, 1, {"reduction", "exclusive", "fromEnd"}, cumulate};
-const Op op::Fourier{"Fourier", OpKind::Other, 1, 1, {"period", "inverse", "shape"}, fourier};
+const Op op::Fourier{"Fourier", OpKind::Other, 1, 2, {"period", "inverse", "shape"}, fourier};
 const Op op::Determinant{"Determinant", OpKind::Other, 1, 1, {}, determinant};
 
 std::vector<const Op*> seriesOps() {

@@ -23,9 +23,9 @@ extern const Op ArgExtreme;
 extern const Op TopIndices;
 /// (x) {reduction, exclusive, fromEnd}: the running Sum or Product.
 extern const Op Cumulate;
-/// (x[outer,n,inner,parts]) {period, inverse, shape}: the first terms of the discrete Fourier transform of x, which is
-/// cut or padded with zeros to the period. Real numbers have one part and complex ones two. Where the result is real,
-/// x is the first half of a symmetric spectrum.
+/// (x[outer,n,inner,parts], optional window[n]) {period, inverse, shape}: the first terms of the discrete Fourier
+/// transform of x times the window, which is cut or padded with zeros to the period. Real numbers have one part and
+/// complex ones two. Where the result is real, x is the first half of a symmetric spectrum.
 extern const Op Fourier;
 /// (x[…,n,n])
 extern const Op Determinant;

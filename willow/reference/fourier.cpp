@@ -123,6 +123,9 @@ void fourier(const Call& call) {
   const double sign = inverse ? -1 : 1, scale = inverse ? 1 / static_cast<double>(period) : 1;
   const int64_t given = std::min(from[1], realResult ? period / 2 + 1 : period);
   const std::vector<double> x = loadDense<double>(call.inputs[0]);
+  // Rounded products with the window would cancel to exactly 0 in some bins, whose phase a vocoder takes as 0 / 0.
+  const std::vector<double> window =
+      call.inputs.size() > 1 ? loadDense<double>(call.inputs[1]) : std::vector<double>(given, 1);
   std::vector<double> y(call.outputs[0].size());
   Transform transform(period);
   Signal signal;
@@ -133,7 +136,7 @@ void fourier(const Call& call) {
     signal.assign(period, 0);
     for (int64_t i = 0; i < given; ++i) {
       const double* parts = &x[offset(from, i)];
-      signal[i] = {parts[0], from[3] == 2 ? sign * parts[1] : 0};
+      signal[i] = {window[i] * parts[0], from[3] == 2 ? window[i] * sign * parts[1] : 0};
       if (realResult && i > 0) signal[period - i] = std::conj(signal[i]);
     }
     transform(signal);

@@ -13,7 +13,7 @@ constexpr double kMelsPerDecade = 2595;
 constexpr double kMelKnee = 700;
 
 /// The last axis of x holds the parts of a number.
-Value* transform(NodeReader& node, Value* x, int64_t axis, const Dim& period, bool inverse) {
+Value* transform(NodeReader& node, Value* x, int64_t axis, const Dim& period, bool inverse, Value* window = nullptr) {
   const bool onesided = node.flag("onesided"), realResult = onesided && inverse;
   const Dim outer = flattenedAt(x->shape(), axis)[0];
   const Dim inner = ir::product(std::span(x->shape()).first(x->rank() - 1).subspan(axis + 1));
@@ -22,7 +22,7 @@ Value* transform(NodeReader& node, Value* x, int64_t axis, const Dim& period, bo
   shape[axis] = onesided && !inverse ? floorDiv(period, 2) + 1 : period;
   shape.back() = realResult ? 1 : 2;
   Value* y =
-      node.add(op::Fourier, {series},
+      node.add(op::Fourier, window ? Values{series, window} : Values{series},
                {key::period({period}), key::inverse(inverse), key::shape({outer, shape[axis], inner, shape.back()})});
   return node.reshape(y, shape);
 }
@@ -56,12 +56,8 @@ Value* stft(NodeReader& node) {
   }
   Value* starts = node.add(op::Mul, {node.positions(floorDiv(size - length, step) + 1, 0, 2), node.sizes({step}, {})});
   Value* frames = node.add(op::Gather, {x, node.add(op::Add, {starts, node.positions(length, 1, 2)})}, {key::axis(1)});
-  if (window) {
-    if (!symbols.equal(window->type().size(), length))
-      fail("frames have {} elements, but {}", length.example(), describe(window));
-    frames = node.add(op::Mul, {frames, node.reshape(node.widened(window), {length, 1})});
-  }
-  return node.cast(transform(node, frames, 2, length, false), node.input()->element());
+  if (window) window = node.reshape(node.widened(window), {window->type().size()});
+  return node.cast(transform(node, frames, 2, length, false, window), node.input()->element());
 }
 
 /// Triangles whose corners are evenly spaced in mels, and rounded down to bins of the spectrum.

@@ -40,6 +40,10 @@ def whisper_encoder(batch: int = 1) -> Arrays:
     return {"input_features": _normal(batch, 80, 3000) / 2}
 
 
+def text(batch: int = 1, length: int = 128) -> Arrays:
+    return token_feed(batch, length)
+
+
 def piper(phonemes: int = 40) -> Arrays:
     """With noise scales of 0, so that the sound follows from the feed. A pad follows each phoneme."""
     ids = np.zeros((1, 2 * phonemes + 3), np.int64)
@@ -101,7 +105,7 @@ FEEDS: dict[str, Callable[..., Arrays]] = {
     "vit-base": vit,
     "detr": detr,
     "whisper-encoder": whisper_encoder,
-    "minilm-l6-int8": lambda batch=1, length=128: token_feed(batch, length),
+    "minilm-l6-int8": text,
     "piper": piper,
     "kokoro": kokoro,
     **dict.fromkeys(CLASSICAL, rows),

@@ -108,6 +108,10 @@ struct TensorSpec {
   DataType keyType = DataType::UNDEFINED;
 };
 
+namespace session {
+struct Selection;
+}
+
 /// A compiled model. Copies share it, and any number of threads may run it at once.
 class Engine {
  public:
@@ -164,6 +168,11 @@ class Engine {
  private:
   friend class Stream;
   Tensor emptyState(const std::string& input, const NamedTensors& feed) const;
+  /// A variant that takes the feed, if there is one already.
+  std::optional<session::Selection> findVariant(const NamedTensors& feed) const;
+  /// For a variant with no sizes that depend on data. Outputs that continue inputs may share their memory.
+  void runInPlace(const session::Selection& selection, const NamedTensors& feed, NamedTensors& outputs,
+                  const RunOptions& options) const;
 
   class State;
   explicit Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}

@@ -234,10 +234,19 @@ def test_large_weights_of_bitsandbytes_are_expanded_when_compiling():
     assert len(assert_matches_onnxruntime(model, "cpu", feed).report()["steps"]) == 1
 
 
-def test_large_packed_weights_are_expanded_when_compiling():
-    model, feed = contrib("MatMulNBits", floats(1, 576), octets(300, 18, 16), floats(5400), octets(2700),
-                          K=576, N=300, bits=4, block_size=32)  # fmt: skip
-    assert assert_matches_onnxruntime(model, "cpu", feed).report()["reference_ops"] == []
+@pytest.mark.parametrize("isa", willow.instruction_sets())
+@pytest.mark.parametrize(("bits", "block", "zeros"), [(4, 32, False), (4, 128, True), (8, 16, True), (2, 64, False)])
+def test_packed_weights_stay_packed(isa, bits, block, zeros, monkeypatch):
+    monkeypatch.setenv("WILLOW_INSTRUCTION_SET", isa)
+    depth, columns = 1101, 150
+    blocks = -(-depth // block)
+    codes, points = octets(columns, blocks, block * bits // 8), octets(columns, -(-blocks * bits // 8))
+    for rows in (1, 7):
+        model, feed = contrib("MatMulNBits", floats(rows, depth), codes, floats(columns, blocks), points if zeros else None,
+                              K=depth, N=columns, bits=bits, block_size=block)  # fmt: skip
+        report = assert_matches_onnxruntime(model, "cpu", feed).report()
+        assert report["reference_ops"] == []
+        assert report["memory"]["weight_bytes"] < depth * columns * 2
 
 
 @pytest.mark.parametrize(

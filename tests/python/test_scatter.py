@@ -77,7 +77,7 @@ def test_tensor_scatter_writes_each_sequence_at_its_own_place(starts, mode):
         ("ScatterND", [tuples([0]), floats(1, 6, 5)], "a slice of updates for each index"),
         ("ScatterElements", [np.full((1, 1, 1), -5), floats(1, 1, 1)], "index -5 is out of range"),
         ("ScatterElements", [np.full((1, 6, 1), 0), floats(1, 6, 1)], "leave axis 1"),
-        ("TensorScatter", [floats(4, 2, 6), longs(0, 0, 4, 0)], "index 5 is out of range"),
+        ("TensorScatter", [floats(4, 2, 6), longs(0, 0, 4, 0)], "updates from the index 4 on are out of range"),
     ],
 )
 def test_names_what_is_wrong(op, operands, message):

@@ -55,6 +55,22 @@ std::vector<Type> integerMatMul(const Operands& in) {
   return {{DataType::INT32, shape}};
 }
 
+std::vector<Type> dequantizeBlocks(const Operands& in) {
+  const int64_t bits = in.attributes[key::bits];
+  const Dims& shape = in.attributes[key::shape];
+  if (bits != 2 && bits != 4 && bits != 8) fail("codes have 2, 4 or 8 bits, not {}", bits);
+  if (in[0].element != DataType::UINT8 || in[0].rank() != 3 || shape.size() != 2 || shape[1] != in[0].dim(0) ||
+      !in.symbols.lessOrEqual(shape[0], in[0].dim(1) * in[0].dim(2) * (8 / bits))) {
+    fail("it needs bytes for each block of each column, but {}", in.describe(0));
+  }
+  for (size_t i = 1; i < in.size(); ++i) {
+    requireFloat32(in, i);
+    if (in[i].shape != Dims{in[0].dim(0), in[0].dim(1)})
+      fail("it needs a value for each block, but {}", in.describe(i));
+  }
+  return {{DataType::FLOAT, shape}};
+}
+
 std::vector<Type> encode(const Operands& in) {
   requireFloat32(in, 0);
   const DataType type = in.attributes[key::type];
@@ -72,11 +88,12 @@ std::vector<Type> decode(const Operands& in) {
 const Op op::Quantize{"Quantize", OpKind::Other, 3, 3, {}, quantize};
 const Op op::Dequantize{"Dequantize", OpKind::Other, 3, 3, {}, dequantize};
 const Op op::IntegerMatMul{"IntegerMatMul", OpKind::Other, 4, 4, {}, integerMatMul};
+const Op op::DequantizeBlocks{"DequantizeBlocks", OpKind::Other, 2, 3, {"bits", "shape"}, dequantizeBlocks};
 const Op op::Encode{"Encode", OpKind::Other, 1, 1, {"type", "saturate", "powerRounding"}, encode};
 const Op op::Decode{"Decode", OpKind::Other, 1, 1, {}, decode};
 
 std::vector<const Op*> quantizedOps() {
-  return {&op::Quantize, &op::Dequantize, &op::IntegerMatMul, &op::Encode, &op::Decode};
+  return {&op::Quantize, &op::Dequantize, &op::IntegerMatMul, &op::DequantizeBlocks, &op::Encode, &op::Decode};
 }
 
 }  // namespace willow::ir

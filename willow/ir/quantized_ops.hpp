@@ -9,6 +9,7 @@ namespace willow::ir {
 enum class PowerRounding { Up, Down, Nearest };
 
 namespace key {
+inline constexpr Key<int64_t> bits{"bits"};
 inline constexpr Key<PowerRounding> powerRounding{"powerRounding"};
 inline constexpr Key<bool> saturate{"saturate"};
 }  // namespace key
@@ -23,6 +24,11 @@ extern const Op Dequantize;
 /// (a[…,M,K], b[…,K,N], aZero[…,M,1], bZero[…,1,N]): the int32 product of a − aZero and b − bZero, which wraps. The
 /// operands are 8-bit integers, and each zero point broadcasts to its operand.
 extern const Op IntegerMatMul;
+
+/// (uint8 codes[N,blocks,bytes], scales[N,blocks], optional zeros[N,blocks]) {bits, shape}: the float32 matrix [K,N]
+/// whose columns are (code − zero)·scale, block after block. A block's bytes hold codes of 2, 4 or 8 bits, the low bits
+/// first. Scales and zeros are float32, and without zeros the middle code stands for 0.
+extern const Op DequantizeBlocks;
 
 // Only these two touch a value of a narrow type, so its elements always lie packed, in row-major order.
 

@@ -29,10 +29,32 @@ std::vector<Type> scatter(const Operands& in) {
   return {x};
 }
 
+std::vector<Type> overwrite(const Operands& in) {
+  const Dims& shape = in.attributes[key::shape];
+  const int64_t written = checkedAxis(in, in.attributes[key::axis]);
+  for (size_t i = 0; i < 2; ++i) {
+    bool fits = in[i].element == in[0].element && in[i].rank() == shape.size();
+    for (int axis = 0; fits && axis < in[i].rank(); ++axis) {
+      fits = axis == written ? in.symbols.lessOrEqual(in[i].dim(axis), shape[axis])
+                             : in.symbols.equal(in[i].dim(axis), shape[axis]);
+    }
+    if (!fits) fail("the updates must fit along axis {}, but {} and {}", written, in.describe(0), in.describe(1));
+  }
+  if (in[2].element != DataType::INT64) fail("starts must be int64, but {}", in.describe(2));
+  requireBroadcastsTo(in, 2, {shape.begin(), shape.begin() + written});
+  return {{in[0].element, shape}};
+}
+
 }  // namespace
 
 const Op op::Scatter{"Scatter", OpKind::Other, 3, 3, {"axis", "update"}, scatter};
+const Op op::Overwrite{"Overwrite", OpKind::Other, 3, 3, {"axis", "shape", "clears"}, overwrite};
 
-std::vector<const Op*> scatterOps() { return {&op::Scatter}; }
+void requireRoom(int64_t start, int64_t count, int64_t size) {
+  if (start < 0 || start > size - count)
+    fail("{} updates from the index {} on are out of range for an axis of size {}", count, start, size);
+}
+
+std::vector<const Op*> scatterOps() { return {&op::Scatter, &op::Overwrite}; }
 
 }  // namespace willow::ir

@@ -17,6 +17,8 @@ struct Symbol {
     InputElement,
     /// Element `index` of the graph's output `input`, which has no name. It is known only once a run has got that far.
     Observed,
+    /// The room that a stream's state has to grow along axis `index`, and 0 outside a stream. Only strides have it.
+    Capacity,
   };
 
   Source source = Source::InputSize;

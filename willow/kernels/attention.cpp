@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "willow/kernels/dot_rows.hpp"
 #include "willow/kernels/reduce.hpp"
 
 namespace willow::kernels {
@@ -10,6 +11,8 @@ namespace {
 
 /// A multiple of every register tile's rows.
 constexpr int64_t kBandRows = 24;
+/// Up to here, adding up lanes for each query costs less than transposing the keys.
+constexpr int64_t kFewQueries = 6;
 
 /// A row of probabilities shares one divisor, so it is NaN as a whole or not at all.
 void zeroNaNRows(const Plane& probabilities, int64_t rows, int64_t columns) {
@@ -20,26 +23,35 @@ void zeroNaNRows(const Plane& probabilities, int64_t rows, int64_t columns) {
 
 }  // namespace
 
-Attention::Attention(Isa isa, int64_t keys, int64_t depth, int64_t valueDepth, float scale, bool masked, bool zeroNaNs)
-    : keys_(isa, depth, keys), values_(isa, keys, valueDepth), scale_(scale), zeroNaNs_(zeroNaNs) {
+Attention::Attention(Isa isa, const Sizes& sizes, const Plane& keys, const Plane& values, float scale, bool masked,
+                     bool zeroNaNs)
+    : packsKeys_(sizes.queries > kFewQueries || keys.columnStride != 1),
+      packsValues_(values.columnStride != 1 || sizes.valueDepth % lanesOf(isa) != 0 ||
+                   (sizes.queries > kFewQueries && values.rowStride != sizes.valueDepth)),
+      bandRows_(std::min(kBandRows, sizes.queries)),
+      keys_(isa, sizes.depth, sizes.keys),
+      values_(packsValues_ ? Packing(isa, sizes.keys, sizes.valueDepth)
+                           : Packing::unpacked(isa, sizes.keys, sizes.valueDepth, values.rowStride)),
+      scale_(scale),
+      zeroNaNs_(zeroNaNs) {
   scoring_.program = {masked ? Instruction{Function::MulAdd, {0, 1, 2}} : Instruction{Function::Mul, {0, 1}}};
 }
 
 int64_t Attention::scratchFloats() const {
-  return keys_.floats() + values_.floats() + kBandRows * roundUp(keys_.columns(), lanesOf(keys_.isa())) +
-         std::max(multiplyScratch(keys_, kBandRows), multiplyScratch(values_, kBandRows));
+  return restStart() + std::max(multiplyScratch(keys_, bandRows_), multiplyScratch(values_, bandRows_));
 }
 
 void Attention::run(const Operands& operands, Range queries, float* scratch) const {
   const int64_t length = keys_.columns();
   float* packedKeys = scratch;
-  float* packedValues = packedKeys + keys_.floats();
-  const Plane scores{packedValues + values_.floats(), roundUp(length, lanesOf(keys_.isa()))};
-  float* rest = scores.floats(kBandRows);
-
+  float* packedValues = packsValues_ ? scratch + valuesStart() : operands.values.floats();
+  const Plane scores{scratch + scoresStart(), scoreStride()};
+  float* rest = scratch + restStart();
   const Plane transposedKeys{operands.keys.data, operands.keys.columnStride, operands.keys.rowStride};
-  for (int64_t panel = 0; panel < keys_.panels(); ++panel) pack(keys_, transposedKeys, 1, panel, packedKeys);
-  for (int64_t panel = 0; panel < values_.panels(); ++panel) pack(values_, operands.values, 1, panel, packedValues);
+  for (int64_t panel = 0; packsKeys_ && panel < keys_.panels(); ++panel)
+    pack(keys_, transposedKeys, 1, panel, packedKeys);
+  for (int64_t panel = 0; packsValues_ && panel < values_.panels(); ++panel)
+    pack(values_, operands.values, 1, panel, packedValues);
 
   float scale = scale_;
   const Epilogue plain;
@@ -47,8 +59,13 @@ void Attention::run(const Operands& operands, Range queries, float* scratch) con
     const int64_t rows = std::min(kBandRows, queries.end - first);
     Sink toScores{&scoring_, nullptr, {scores, Plane{&scale, 0, 0}}};
     if (operands.mask.data) toScores.planes.push_back(operands.mask.at(first, 0));
-    multiply(keys_, {operands.queries.floats(first), rows, operands.queries.rowStride, keys_.depth()}, packedKeys,
-             {0, keys_.panels()}, toScores, rest);
+    if (packsKeys_) {
+      multiply(keys_, {operands.queries.floats(first), rows, operands.queries.rowStride, keys_.depth()}, packedKeys,
+               {0, keys_.panels()}, toScores, rest);
+    } else {
+      dotRows(keys_.isa(), operands.queries.at(first, 0), rows, operands.keys, length, keys_.depth(), scores);
+      if (length > 0) toScores.finish(keys_.isa(), {0, rows}, {0, length});
+    }
     softmaxRows(keys_.isa(), false, scores, scores, rows, length);
     if (zeroNaNs_) zeroNaNRows(scores, rows, length);
     multiply(values_, {scores.floats(), rows, scores.rowStride, length}, packedValues, {0, values_.panels()},

@@ -12,13 +12,27 @@ class Attention {
     Plane queries, keys, values, mask, output;
   };
 
-  /// With `zeroNaNs`, probabilities that are NaN count as 0.
-  Attention(Isa isa, int64_t keys, int64_t depth, int64_t valueDepth, float scale, bool masked, bool zeroNaNs);
+  struct Sizes {
+    int64_t queries, keys, depth, valueDepth;
+  };
+
+  /// Only the strides of `keys` and `values` are used. With `zeroNaNs`, probabilities that are NaN count as 0.
+  Attention(Isa isa, const Sizes& sizes, const Plane& keys, const Plane& values, float scale, bool masked,
+            bool zeroNaNs);
 
   int64_t scratchFloats() const;
   void run(const Operands& operands, Range queries, float* scratch) const;
 
  private:
+  /// Where the packed values, the scores and the products' own scratch start, in floats. The packed keys come first.
+  int64_t valuesStart() const { return packsKeys_ ? keys_.floats() : 0; }
+  int64_t scoresStart() const { return valuesStart() + (packsValues_ ? values_.floats() : 0); }
+  int64_t restStart() const { return scoresStart() + bandRows_ * scoreStride(); }
+  int64_t scoreStride() const { return roundUp(keys_.columns(), lanesOf(keys_.isa())); }
+
+  /// A few queries read the keys and the values once, where those lie.
+  bool packsKeys_, packsValues_;
+  int64_t bandRows_;
   Packing keys_;
   Packing values_;
   float scale_;

@@ -2,13 +2,14 @@
 
 #include <utility>
 
+#include "willow/kernels/sweep.hpp"
 #include "willow/kernels/tile_shapes.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "willow/kernels/matmul.cpp"
 #include <hwy/foreach_target.h>
 
-#include "willow/kernels/simd-inl.hpp"
+#include "willow/kernels/tile-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace willow::kernels::HWY_NAMESPACE {
@@ -16,21 +17,6 @@ namespace {
 
 /// A multiple of every tile's rows.
 constexpr int64_t kChunkRows = 48;
-
-/// Some rows, times some depth steps of one panel.
-struct Sweep {
-  LeftRows left;
-  const float* panel;
-  int64_t columns;
-  /// What the sums start from: the bias or, deeper in, the sums so far. Null data stands for zeros.
-  Plane start;
-  Plane output;
-  Plane residual;
-  float low, high;
-  /// Each depth step asks for one cache line of the weights that the next sweep will read.
-  const char* upcoming;
-  int64_t upcomingStep;
-};
 
 template <int kRows>
 HWY_INLINE void findRows(const LeftRows& left, int64_t first, const float* (&rows)[kRows]) {
@@ -41,30 +27,19 @@ HWY_INLINE void findRows(const LeftRows& left, int64_t first, const float* (&row
 
 template <int kRows, int kVectors>
 HWY_NOINLINE void tile(Sweep& sweep, int64_t first) {
-  const FirstLanes last(sweep.columns - (kVectors - 1) * kLanes);
-  const auto loadAt = [&](const float* row, int v)
-                          HWY_ATTR { return v + 1 < kVectors ? load(row + v * kLanes) : last.load(row + v * kLanes); };
-  Vec sums[kRows][kVectors];
-  WILLOW_UNROLL for (int r = 0; r < kRows; ++r) {
-    WILLOW_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = zeros();
-  }
-  if (sweep.start.data) {
-    WILLOW_UNROLL for (int r = 0; r < kRows; ++r) {
-      WILLOW_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = loadAt(sweep.start.floats(first + r), v);
-    }
-  }
-
+  Tile<kRows, kVectors> sums(sweep, first);
+  sums.loadStart();
   const float* rows[kRows];
   findRows(sweep.left, first, rows);
   const float* panel = sweep.panel;
+  const int64_t panelStride = sweep.panelStride;
   const char* upcoming = sweep.upcoming;
   const auto step = [&](int64_t k) WILLOW_INLINE_LAMBDA {
     Vec weights[kVectors];
-    WILLOW_UNROLL for (int v = 0; v < kVectors; ++v, panel += kLanes) weights[v] = load(panel);
-    WILLOW_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Vec x = splat(rows[r][k]);
-      WILLOW_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
-    }
+    WILLOW_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = load(panel + v * kLanes);
+    panel += panelStride;
+    sums.forEach([&](Vec& sum, int r, int v)
+                     WILLOW_INLINE_LAMBDA { sum = hn::MulAdd(splat(rows[r][k]), weights[v], sum); });
   };
   if (sweep.left.runLength == 1) {
     // A window on a few planes. Its weights are too few to be worth fetching ahead.
@@ -78,21 +53,7 @@ HWY_NOINLINE void tile(Sweep& sweep, int64_t first) {
     }
   }
   sweep.upcoming = upcoming;
-
-  if (sweep.residual.data) {
-    WILLOW_UNROLL for (int r = 0; r < kRows; ++r) {
-      const float* residual = sweep.residual.floats(first + r);
-      WILLOW_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::Add(sums[r][v], loadAt(residual, v));
-    }
-  }
-  const Vec low = splat(sweep.low), high = splat(sweep.high);
-  const int64_t stride = sweep.output.rowStride;
-  float* output = sweep.output.floats(first);
-  WILLOW_UNROLL for (int r = 0; r < kRows; ++r, output += stride) {
-    WILLOW_UNROLL for (int v = 0; v + 1 < kVectors; ++v)
-        store(clampKeepingNan(sums[r][v], low, high), output + v * kLanes);
-    last.store(clampKeepingNan(sums[r][kVectors - 1], low, high), output + (kVectors - 1) * kLanes);
-  }
+  sums.finish();
 }
 
 /// Dot products of rows with `kColumns` columns of a thin panel.
@@ -126,15 +87,11 @@ HWY_NOINLINE void thinTile(Sweep& sweep, int64_t first) {
   }
 }
 
-/// Runs whole tiles, then one of the rows that are left.
-template <int kVectors>
 void runSweep(Sweep& sweep) {
-  constexpr int kRows = tileRowsFor(kLanes, kVectors);
-  int64_t row = 0;
-  for (; row + kRows <= sweep.left.count; row += kRows) tile<kRows, kVectors>(sweep, row);
-  [&]<int... kFewer>(std::integer_sequence<int, kFewer...>) HWY_ATTR {
-    ((sweep.left.count - row == kFewer + 1 ? tile<kFewer + 1, kVectors>(sweep, row) : void()), ...);
-  }(std::make_integer_sequence<int, kRows - 1>());
+  withVectors(sweep.columns, [&]<int kVectors>() HWY_ATTR {
+    forEachTile<tileRowsFor(kLanes, kVectors)>(
+        sweep.left.count, [&]<int kRows>(int64_t first) HWY_ATTR { tile<kRows, kVectors>(sweep, first); });
+  });
 }
 
 template <int kColumns>
@@ -145,14 +102,6 @@ void runThinSweep(Sweep& sweep) {
   for (; row < sweep.left.count; ++row) thinTile<1, kColumns>(sweep, row);
 }
 
-template <int kVectors = maxTileVectors(kLanes)>
-void runSweepOfWidth(Sweep& sweep, int64_t width) {
-  if constexpr (kVectors > 1) {
-    if (width < kVectors * kLanes) return runSweepOfWidth<kVectors - 1>(sweep, width);
-  }
-  runSweep<kVectors>(sweep);
-}
-
 /// The sweep that takes a block from the bias to the sink in one go.
 Sweep wholeSweep(LeftRows left, Range rows, const float* panel, Range columns, const Sink& sink) {
   left.count = rows.size();
@@ -161,6 +110,7 @@ Sweep wholeSweep(LeftRows left, Range rows, const float* panel, Range columns, c
   const Plane bias{const_cast<float*>(sink.bias ? sink.bias + columns.begin : nullptr)};
   return {left,
           panel,
+          roundUp(columns.size(), kLanes),
           columns.size(),
           bias,
           sink.output().at(rows.begin, columns.begin),
@@ -182,12 +132,15 @@ void multiplyPanel(const Packing& packing, const LeftRows& left, Range rows, con
                    const Sink& sink, float* scratch) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const int64_t width = packing.widthOf(panel), runs = std::ssize(left.runs);
-  const Sweep whole = wholeSweep(left, rows, packed + packing.offsetOf(panel), packing.columnsOf(panel), sink);
+  Sweep whole = wholeSweep(left, rows, packed + packing.offsetOf(panel), packing.columnsOf(panel), sink);
+  whole.panelStride = packing.strideOf(panel);
+  if (packing.codes() && rows.size() == 1) return sweepCodes(packing, whole);
   const int64_t tiles = ceilDiv(rows.size(), tileRowsFor(kLanes, width / kLanes));
-  const int64_t upcomingStep = std::min<int64_t>(64, ceilDiv(width * sizeof(float), tiles));
+  const int64_t upcomingStep = std::min<int64_t>(64, ceilDiv(packing.codes() ? width : width * sizeof(float), tiles));
 
   const int64_t slabs = std::max<int64_t>(ceilDiv(packing.depth(), slabDepth(kIsa)), 1);
-  const int64_t slabRuns = ceilDiv(runs, slabs), slabLength = ceilDiv(left.runLength, ceilDiv(slabs, runs));
+  const int64_t slabRuns = ceilDiv(runs, slabs),
+                slabLength = roundUp(ceilDiv(left.runLength, ceilDiv(slabs, runs)), Codes::kGranule);
   int64_t done = 0;
   do {
     const int64_t run = slabs == 1 ? 0 : done / left.runLength, offset = done - run * left.runLength;
@@ -195,18 +148,24 @@ void multiplyPanel(const Packing& packing, const LeftRows& left, Range rows, con
     sweep.left.data += offset;
     sweep.left.runLength = std::min(slabLength, left.runLength - offset);
     sweep.left.runs = left.runs.subspan(run, std::min(slabRuns, runs - run));
-    sweep.panel += done * width;
+    sweep.panel += done * whole.panelStride;
     if (done > 0) sweep.start = {scratch, width};
-    done += sweep.left.runLength * std::ssize(sweep.left.runs);
+    const Range steps{done, done + sweep.left.runLength * std::ssize(sweep.left.runs)};
+    done = steps.end;
     if (done < packing.depth()) {
       sweep.output = {scratch, width};
       sweep.residual = {};
       sweep.low = -kInfinity;
       sweep.high = kInfinity;
     }
-    sweep.upcoming = reinterpret_cast<const char*>(whole.panel + done * width);
+    sweep.upcoming = reinterpret_cast<const char*>(whole.panel + packing.floatsBefore(done, panel));
+    if (packing.codes()) {
+      float* plain = scratch + rows.size() * width;
+      expandCodes(packing, whole.panel, width, steps, plain);
+      sweep.panel = plain;
+    }
     sweep.upcomingStep = upcomingStep;
-    runSweepOfWidth(sweep, width);
+    runSweep(sweep);
   } while (done < packing.depth());
 }
 
@@ -238,6 +197,7 @@ HWY_AFTER_NAMESPACE();
 namespace willow::kernels {
 
 int64_t multiplyScratch(const Packing& packing, int64_t rows) {
+  if (packing.codes()) return (rows + std::min(packing.depth(), slabDepth(packing.isa()))) * packing.widthOf(0);
   return packing.depth() > slabDepth(packing.isa()) && !packing.thin() ? rows * packing.widthOf(0) : 0;
 }
 

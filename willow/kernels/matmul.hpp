@@ -1,9 +1,29 @@
 // The one matrix kernel: rows that are read where they lie, times a matrix that is packed for the registers.
 #pragma once
 
+#include <optional>
+
 #include "willow/kernels/sink.hpp"
 
 namespace willow::kernels {
+
+/// Weights that stay as short codes: (code − zero)·scale, with a scale and a zero for each block of depth in a column.
+/// For each block, a panel has a row of scales, a row of −zero·scale if there are zeros, and rows of 32-bit words that
+/// each hold consecutive codes.
+struct Codes {
+  /// Blocks are a multiple of this long.
+  static constexpr int64_t kGranule = 8;
+
+  /// 2, 4 or 8. Codes of 2 bits take 4 once packed.
+  int64_t bits = 0;
+  int64_t block = 0;
+  /// Otherwise the middle code stands for 0.
+  bool hasZeros = false;
+
+  int64_t packedBits() const { return std::max<int64_t>(bits, 4); }
+  int64_t leadingRows() const { return hasZeros ? 2 : 1; }
+  int64_t blockRows() const { return leadingRows() + block * packedBits() / 32; }
+};
 
 /// How a depth × columns matrix is packed: in panels a few vectors wide, each [depth][width] and padded with zeros to
 /// whole vectors. A thin matrix, whose few columns would leave most lanes idle, is one panel [columns][depth] instead,
@@ -12,6 +32,10 @@ class Packing {
  public:
   Packing(Isa isa, int64_t depth, int64_t columns, bool thin = false);
 
+  Packing(Isa isa, int64_t depth, int64_t columns, const Codes& codes);
+  /// For a matrix that is read where it lies, with rows that far apart. Its columns must fill whole vectors.
+  static Packing unpacked(Isa isa, int64_t depth, int64_t columns, int64_t rowStride);
+
   /// Whether thin packing is the faster, for rows that are contiguous in runs of `run` elements.
   static bool favorsThin(Isa isa, int64_t depth, int64_t run, int64_t columns);
 
@@ -19,28 +43,40 @@ class Packing {
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
   bool thin() const { return thin_; }
+  const std::optional<Codes>& codes() const { return codes_; }
   int64_t panels() const { return ceilDiv(columns_, panelColumns_); }
   Range columnsOf(int64_t panel) const {
     return {panel * panelColumns_, std::min(columns_, (panel + 1) * panelColumns_)};
   }
   /// The floats in one depth step of a panel.
   int64_t widthOf(int64_t panel) const { return roundUp(columnsOf(panel).size(), lanesOf(isa_)); }
-  int64_t offsetOf(int64_t panel) const { return panel * panelColumns_ * depth_; }
+  int64_t strideOf(int64_t panel) const { return rowStride_.value_or(widthOf(panel)); }
+  int64_t offsetOf(int64_t panel) const { return panel * panelColumns_ * (rowStride_ ? 1 : rowsFor(depth_)); }
+  /// Within a panel.
+  int64_t floatsBefore(int64_t step, int64_t panel) const { return rowsFor(step) * strideOf(panel); }
   /// Thin or not, a packed matrix takes this much.
-  int64_t floats() const { return roundUp(columns_, lanesOf(isa_)) * depth_; }
+  int64_t floats() const { return roundUp(columns_, lanesOf(isa_)) * rowsFor(depth_); }
   /// The rows of a register tile. Blocks of rows are best a multiple of it.
   int64_t tileRows() const;
 
  private:
+  int64_t rowsFor(int64_t steps) const { return codes_ ? ceilDiv(steps, codes_->block) * codes_->blockRows() : steps; }
+
   Isa isa_;
   int64_t depth_;
   int64_t columns_;
   bool thin_;
   int64_t panelColumns_;
+  std::optional<Codes> codes_;
+  std::optional<int64_t> rowStride_;
 };
 
 /// Packs one panel. The depth runs through `images` matrices in turn, as it does through a filter's taps.
 void pack(const Packing& packing, const Plane& matrix, int64_t images, int64_t panel, float* packed);
+
+/// The same for the operands of ir::op::DequantizeBlocks, which are dense. `zeros` may be null.
+void packCodes(const Packing& packing, const uint8_t* codes, const float* scales, const float* zeros, int64_t panel,
+               float* packed);
 
 /// The left operand. Row r starts at `data + r·stride`, or with a stride of 0 at `data + starts[r]`. Its elements
 /// lie in runs of `runLength`, which start that far on: `runs[0]`, `runs[1]`, … So a row can be a convolution's window.

@@ -54,6 +54,23 @@ void integerMatMul(const Call& call) {
   });
 }
 
+void dequantizeBlocks(const Call& call) {
+  const View &codes = call.inputs[0], &output = call.outputs[0];
+  const int64_t bits = call.attributes[key::bits], perByte = 8 / bits, length = codes.shape[2] * perByte;
+  forEachIndex(call.inputs[1].shape, [&](const Extents& index) {
+    const auto ofBlock = [&](size_t input) {
+      return call.inputs[input].as<float>()[offsetOf(call.inputs[input], index)];
+    };
+    const float scale = ofBlock(1), zero = call.inputs.size() > 2 ? ofBlock(2) : static_cast<float>(1 << (bits - 1));
+    const uint8_t* bytes = codes.as<uint8_t>() + offsetOf(codes, index);
+    for (int64_t i = 0, row = index[1] * length; i < length && row < output.shape[0]; ++i, ++row) {
+      const int code = bytes[i / perByte * codes.strides[2]] >> (i % perByte * bits) & ((1 << bits) - 1);
+      output.as<float>()[row * output.strides[0] + index[0] * output.strides[1]] =
+          (static_cast<float>(code) - zero) * scale;
+    }
+  });
+}
+
 /// A float with a sign bit. Codes without that bit ascend with the magnitude.
 struct SmallFloat {
   int signBit, mantissaBits, bias, largest;
@@ -153,6 +170,7 @@ void decode(const Call& call) {
 constexpr OpEvaluator kEvaluators[] = {{&ir::op::Quantize, quantize},
                                        {&ir::op::Dequantize, dequantize},
                                        {&ir::op::IntegerMatMul, integerMatMul},
+                                       {&ir::op::DequantizeBlocks, dequantizeBlocks},
                                        {&ir::op::Encode, encode},
                                        {&ir::op::Decode, decode}};
 

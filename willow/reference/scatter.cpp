@@ -1,4 +1,4 @@
-// The evaluator of Scatter.
+// The evaluators of Scatter and Overwrite.
 #include "willow/ir/scatter_ops.hpp"
 #include "willow/reference/arithmetic.hpp"
 #include "willow/reference/elements.hpp"
@@ -64,7 +64,28 @@ void scatter(const Call& call) {
   }
 }
 
-constexpr OpEvaluator kEvaluators[] = {{&ir::op::Scatter, scatter}};
+void overwrite(const Call& call) {
+  const View &x = call.inputs[0], &updates = call.inputs[1], &output = call.outputs[0];
+  const auto axis = static_cast<int>(call.attributes[ir::key::axis]);
+  const Extents outer(output.shape.begin(), output.shape.begin() + axis);
+  const View starts = broadcast(call.inputs[2], outer);
+  uint64_t zero = 0;
+  copy(broadcast({output.type, {}, {}, &zero}, output.shape), output);
+  forEachIndex(outer, [&](const Extents& index) {
+    const auto start = read<int64_t>(starts, offsetOf(starts, index));
+    ir::requireRoom(start, updates.shape[axis], output.shape[axis]);
+    const auto rows = [&](const View& view, int64_t first, int64_t count) {
+      View part = narrowed(shifted(view, offsetOf(view, index)), axis, first, count);
+      std::fill_n(part.shape.begin(), axis, 1);
+      return part;
+    };
+    const int64_t kept = call.attributes[ir::key::clears] ? std::min(start, x.shape[axis]) : x.shape[axis];
+    copy(rows(x, 0, kept), rows(output, 0, kept));
+    copy(rows(updates, 0, updates.shape[axis]), rows(output, start, updates.shape[axis]));
+  });
+}
+
+constexpr OpEvaluator kEvaluators[] = {{&ir::op::Scatter, scatter}, {&ir::op::Overwrite, overwrite}};
 
 }  // namespace
 

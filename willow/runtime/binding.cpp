@@ -3,18 +3,19 @@
 #include <algorithm>
 #include <utility>
 
-#include "willow/plan/schedule.hpp"
+#include "willow/ir/ops.hpp"
+#include "willow/plan/unfused.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/memory.hpp"
 
 namespace willow::runtime {
 namespace {
 
-/// Scratch grows with the thread count, on which a program may not depend. Its plan is made for this many.
-constexpr int kPlannedThreads = 2;
 /// Sizes far from the examples can leave the stored plan loose. Past its lower bound by this fraction, they get their
 /// own.
 constexpr int64_t kToleratedWasteFraction = 25;
+/// Planning takes about a millisecond, which is not worth spending on less waste than this.
+constexpr int64_t kNegligibleWasteBytes = 4 << 20;
 
 View viewOf(const Operand& operand, SymbolValues symbols) {
   View view{operand.type.element};
@@ -23,102 +24,112 @@ View viewOf(const Operand& operand, SymbolValues symbols) {
   return view;
 }
 
-Kernel kernelFor(const Step& step, const KernelFactory& kernels, SymbolValues symbols, int threads) {
-  KernelRequest request{step.attributes.bound(symbols), {}, {}, threads};
-  for (const Operand& input : step.inputs) request.inputs.push_back(viewOf(input, symbols));
-  for (const Operand& output : step.outputs) request.outputs.push_back(viewOf(output, symbols));
-  if (std::ranges::all_of(request.outputs, [](const View& view) { return view.size() == 0; })) return {};
-  return withPlace([&] { return step.origin.describe(); }, [&] { return kernels(step.kernel, request); });
-}
+int64_t aligned(int64_t bytes) { return checkedAdd(bytes, kAlignment - 1) / kAlignment * kAlignment; }
 
-std::vector<plan::Job> jobsOf(const Program& program) {
-  const auto inArena = [](const std::vector<Operand>& operands) {
-    std::vector<int> buffers;
-    for (const Operand& operand : operands) {
-      if (operand.space == Operand::Space::Arena) buffers.push_back(operand.buffer);
-    }
-    return buffers;
-  };
-  std::vector<plan::Job> jobs;
-  for (const Step& step : program.steps) {
-    const auto scratch = static_cast<int>(program.arenaBufferBytes.size() + jobs.size());
-    jobs.emplace_back(plan::Job{inArena(step.inputs), inArena(step.outputs), step.mayOverwrite})
-        .writes.push_back(scratch);
+std::vector<int> buffersInArena(const std::vector<Operand>& operands) {
+  std::vector<int> buffers;
+  for (const Operand& operand : operands) {
+    if (operand.space == Operand::Space::Arena) buffers.push_back(operand.buffer);
   }
-  return jobs;
-}
-
-/// The sizes of the arena's buffers and then of each step's scratch. Leaves the kernels in `steps`.
-std::vector<int64_t> measure(const Program& program, const KernelFactory& kernels, SymbolValues symbols, int threads,
-                             std::vector<Binding::BoundStep>& steps) {
-  std::vector<int64_t> bytes = ir::evaluate(program.arenaBufferBytes, symbols);
-  for (int64_t& size : bytes) size = checkedAdd(size, kAlignment - 1) / kAlignment * kAlignment;
-  for (const Step& step : program.steps) {
-    steps.push_back({kernelFor(step, kernels, symbols, threads)});
-    bytes.push_back(steps.back().kernel.workspaceBytes(threads));
-  }
-  return bytes;
-}
-
-/// A step may also read back what an earlier one wrote to an output, so for ordering those are buffers too.
-void addOutputBuffers(const Program& program, std::vector<plan::Job>& jobs, std::vector<int64_t>& bytes) {
-  const size_t first = bytes.size();
-  const auto add = [&](const std::vector<Operand>& operands, std::vector<int>& buffers) {
-    for (const Operand& operand : operands) {
-      if (operand.space != Operand::Space::Output) continue;
-      buffers.push_back(static_cast<int>(first) + operand.buffer);
-      bytes.resize(std::max<size_t>(bytes.size(), buffers.back() + 1));
-    }
-  };
-  for (size_t i = 0; i < jobs.size(); ++i) {
-    add(program.steps[i].inputs, jobs[i].reads);
-    add(program.steps[i].outputs, jobs[i].writes);
-  }
+  return buffers;
 }
 
 }  // namespace
 
-Binding bind(const Program& program, const KernelFactory& kernels, SymbolValues symbols, int threads) {
-  Binding binding{{symbols.begin(), symbols.end()}};
-  const std::vector<int64_t> bytes = measure(program, kernels, symbols, threads, binding.steps);
-  const std::vector<plan::Job> jobs = jobsOf(program);
-  plan::Placement placement = plan::place(program.memoryPlan, jobs, bytes);
-  if (placement.arenaBytes - placement.lowerBoundBytes > placement.lowerBoundBytes / kToleratedWasteFraction) {
-    const plan::Placement fresh = plan::place(plan::planMemory(jobs, bytes), jobs, bytes);
+Binder::Binder(const Program& program, KernelFactory kernels, int threads)
+    : program_(program), kernels_(std::move(kernels)), threads_(threads) {
+  for (const Step& step : program.steps) {
+    const auto workspace = static_cast<int>(program.arenaBufferBytes.size() + jobs_.size());
+    jobs_.push_back({buffersInArena(step.inputs), buffersInArena(step.outputs), step.mayOverwrite});
+    jobs_.back().writes.push_back(workspace);
+    if (!step.bodies.empty()) bodies_.emplace_back();
+    for (const Program& body : step.bodies) bodies_.back().emplace_back(body, kernels_, threads);
+  }
+}
+
+void Binder::loadWeights() {
+  for (const ir::RecipePtr& weight : program_.weights) weights_.push_back(weight->evaluate());
+  for (std::vector<Binder>& bodies : bodies_) std::ranges::for_each(bodies, &Binder::loadWeights);
+}
+
+Kernel Binder::kernelFor(const Step& step, SymbolValues symbols) const {
+  KernelRequest request{step.attributes.bound(symbols), {}, {}, threads_};
+  request.inputs.reserve(step.inputs.size());
+  for (const Operand& input : step.inputs) request.inputs.push_back(viewOf(input, symbols));
+  for (const Operand& output : step.outputs) request.outputs.push_back(viewOf(output, symbols));
+  if (std::ranges::all_of(request.outputs, [](const View& view) { return view.size() == 0; })) return {};
+  return withPlace([&] { return step.origin.describe(); }, [&] { return kernels_(step.kernel, request); });
+}
+
+int64_t Binder::addControlFlow(const Step& step, SymbolValues symbols, Binding& binding) const {
+  const std::vector<Binder>& bodies = bodies_[binding.controlFlows.size()];
+  Binding::ControlFlow& flow = binding.controlFlows.emplace_back();
+  int64_t workspace = 0;
+  for (const Binder& body : bodies)
+    workspace = std::max(workspace, flow.bodies.emplace_back(body.bind(symbols)).memory().arenaBytes);
+  if (step.kernel != ir::op::Loop.name) return workspace;
+
+  for (int i = 0; i < std::ssize(step.outputs); ++i) {
+    Binding::ControlFlow::Carried& value = flow.carried.emplace_back();
+    value.bytes = plan::bytesOf(step.outputs[i].type).evaluate(symbols);
+    // The body's first output is its condition.
+    const auto continuesIt = [&](const Continuation& one) { return one.input == i && one.output == i + 1; };
+    if (std::ranges::none_of(step.bodies[0].continuations, continuesIt))
+      value.spareOffset = std::exchange(workspace, checkedAdd(workspace, aligned(value.bytes)));
+  }
+  return workspace;
+}
+
+std::vector<int64_t> Binder::measure(SymbolValues symbols, Binding& binding) const {
+  std::vector<int64_t> bytes = ir::evaluate(program_.arenaBufferBytes, symbols);
+  std::ranges::transform(bytes, bytes.begin(), aligned);
+  binding.steps.reserve(program_.steps.size());
+  for (const Step& step : program_.steps) {
+    if (step.twin >= 0) {
+      binding.steps.push_back(binding.steps.at(step.twin));
+      bytes.push_back(bytes[program_.arenaBufferBytes.size() + step.twin]);
+    } else if (step.bodies.empty()) {
+      binding.steps.push_back({static_cast<int>(binding.kernels.size())});
+      bytes.push_back(binding.kernels.emplace_back(kernelFor(step, symbols)).workspaceBytes(threads_));
+    } else {
+      binding.steps.push_back({static_cast<int>(binding.controlFlows.size())});
+      bytes.push_back(addControlFlow(step, symbols, binding));
+    }
+  }
+  return bytes;
+}
+
+ArenaLayout Binder::layOut(std::vector<int64_t> bytes) const {
+  plan::Placement placement = plan::place(program_.memoryPlan, jobs_, bytes);
+  const int64_t bound = placement.lowerBoundBytes;
+  const int64_t enough = bound + std::max(bound / kToleratedWasteFraction, kNegligibleWasteBytes);
+  if (placement.arenaBytes > enough) {
+    const plan::Placement fresh = plan::place(plan::planMemory(jobs_, bytes), jobs_, bytes);
     if (fresh.arenaBytes < placement.arenaBytes) placement = fresh;
   }
-  plan::checkPlacement(jobs, bytes, placement);
-  binding.memory = {placement.arenaBytes, placement.lowerBoundBytes};
+  plan::checkPlacement(jobs_, bytes, placement);
+  return {std::move(bytes), std::move(placement)};
+}
 
-  for (size_t i = 0; i < program.steps.size(); ++i) {
-    Binding::BoundStep& bound = binding.steps[i];
-    bound.workspaceOffset = placement.offsets[program.arenaBufferBytes.size() + i];
-    for (const auto* operands : {&program.steps[i].inputs, &program.steps[i].outputs}) {
+Binding Binder::bind(SymbolValues symbols, const Binding* recent) const {
+  Binding binding{{symbols.begin(), symbols.end()}};
+  std::vector<int64_t> bytes = measure(symbols, binding);
+  binding.arena =
+      recent && recent->arena->bytes == bytes ? recent->arena : std::make_shared<ArenaLayout>(layOut(std::move(bytes)));
+
+  const std::vector<int64_t>& offsets = binding.arena->placement.offsets;
+  if (recent) binding.operands.reserve(recent->operands.size());
+  for (size_t i = 0; i < program_.steps.size(); ++i) {
+    binding.steps[i].workspaceOffset = offsets[program_.arenaBufferBytes.size() + i];
+    for (const auto* operands : {&program_.steps[i].inputs, &program_.steps[i].outputs}) {
       for (const Operand& operand : *operands) {
-        const int64_t start = operand.space == Operand::Space::Arena ? placement.offsets[operand.buffer] : 0;
+        const int64_t start = operand.space == Operand::Space::Arena ? offsets[operand.buffer] : 0;
         const int64_t offset = operand.offset.evaluate(symbols) * bitsOf(operand.type.element) / 8;
-        bound.operands.push_back({operand.space, operand.buffer, start + offset});
+        binding.operands.push_back({operand.space, operand.buffer, start + offset});
       }
     }
   }
   return binding;
-}
-
-void scheduleAndPlan(Program& program, const KernelFactory& kernels, const ir::Symbols& symbols) {
-  const std::vector<int64_t> examples = ir::examplesOf(symbols.all());
-  std::vector<Binding::BoundStep> unused;
-  std::vector<int64_t> bytes = measure(program, kernels, examples, kPlannedThreads, unused);
-
-  std::vector<plan::Job> jobs = jobsOf(program);
-  std::vector<int64_t> bytesAsGiven = bytes;
-  addOutputBuffers(program, jobs, bytesAsGiven);
-  std::vector<Step> given = std::exchange(program.steps, {});
-  const size_t firstScratch = program.arenaBufferBytes.size();
-  for (const int step : plan::schedule(jobs, bytesAsGiven)) {
-    bytes[firstScratch + program.steps.size()] = bytesAsGiven[firstScratch + step];
-    program.steps.push_back(std::move(given[step]));
-  }
-  program.memoryPlan = plan::planMemory(jobsOf(program), bytes);
 }
 
 }  // namespace willow::runtime

@@ -2,9 +2,17 @@
 #pragma once
 
 #include "willow/runtime/kernel.hpp"
+#include "willow/runtime/program.hpp"
 #include "willow/runtime/target.hpp"
 
 namespace willow::runtime {
+
+/// Where an arena's buffers lie. Sizes that differ little often have the same.
+struct ArenaLayout {
+  /// Of the program's buffers, and then of each step's workspace.
+  std::vector<int64_t> bytes;
+  plan::Placement placement;
+};
 
 struct Binding {
   struct Address {
@@ -14,23 +22,68 @@ struct Binding {
     int64_t offset;
   };
 
+  /// An If or a Loop. Its workspace is a body's arena, and then a Loop's spare buffers.
+  struct ControlFlow {
+    /// A value that a Loop carries. Turns write it to the Loop's result and to the spare buffer in turn.
+    struct Carried {
+      int64_t bytes = 0;
+      /// Absent where the body updates it in place.
+      std::optional<int64_t> spareOffset;
+    };
+
+    std::vector<Binding> bodies;
+    std::vector<Carried> carried;
+  };
+
   struct BoundStep {
-    Kernel kernel;
-    /// The inputs, then the outputs.
-    std::vector<Address> operands;
+    /// An index into `kernels`, or for a step with bodies into `controlFlows`.
+    int work = 0;
     int64_t workspaceOffset = 0;
   };
 
   std::vector<int64_t> symbols;
   /// One for each of the program's.
   std::vector<BoundStep> steps;
-  MemoryUse memory;
+  std::vector<Kernel> kernels;
+  std::vector<ControlFlow> controlFlows;
+  /// Each step's inputs and then its outputs, step after step.
+  std::vector<Address> operands;
+  std::shared_ptr<const ArenaLayout> arena;
+
+  MemoryUse memory() const { return {arena->placement.arenaBytes, arena->placement.lowerBoundBytes}; }
 };
 
-/// Every placement passes the independent check before it is used.
-Binding bind(const Program& program, const KernelFactory& kernels, SymbolValues symbols, int threads);
+/// Holds what all bindings of a program have in common. The program must outlive it.
+class Binder {
+ public:
+  Binder(const Program& program, KernelFactory kernels, int threads);
 
-/// Orders the steps for low peak memory, and plans the arena at the symbols' examples.
-void scheduleAndPlan(Program& program, const KernelFactory& kernels, const ir::Symbols& symbols);
+  /// Takes over the arena's layout from `recent`, if that is given and has the same. Any other passes the independent
+  /// check before it is used.
+  Binding bind(SymbolValues symbols, const Binding* recent = nullptr) const;
+  /// The first half of `bind`: fits the steps to the symbols, and gives `ArenaLayout::bytes`.
+  std::vector<int64_t> measure(SymbolValues symbols, Binding& binding) const;
+
+  const Program& program() const { return program_; }
+  const std::vector<plan::Job>& jobs() const { return jobs_; }
+  const std::vector<Tensor>& weights() const { return weights_; }
+  /// For each body of the `index`th step that has some.
+  const std::vector<Binder>& bodiesOf(int index) const { return bodies_[index]; }
+  /// Evaluates the weights, which only running needs.
+  void loadWeights();
+
+ private:
+  Kernel kernelFor(const Step& step, SymbolValues symbols) const;
+  /// Returns the bytes of its workspace.
+  int64_t addControlFlow(const Step& step, SymbolValues symbols, Binding& binding) const;
+  ArenaLayout layOut(std::vector<int64_t> bytes) const;
+
+  const Program& program_;
+  KernelFactory kernels_;
+  int threads_;
+  std::vector<plan::Job> jobs_;
+  std::vector<std::vector<Binder>> bodies_;
+  std::vector<Tensor> weights_;
+};
 
 }  // namespace willow::runtime

@@ -24,12 +24,9 @@ Executable compile(ir::Graph graph, const Targets& targets, std::span<const std:
       plan::partition(graph, [&](const ir::Node& node) { return targets.front()->supports(node); });
   executable.slots = std::move(split.slots);
   for (plan::Part& part : split.parts) {
-    const auto takesAll = [&](const auto& target) {
-      return std::ranges::all_of(part.graph.nodes(), [&](const ir::Node& node) { return target->supports(node); });
-    };
-    const auto target = part.onDevice ? targets.begin() : std::find_if(targets.begin() + 1, targets.end(), takesAll);
-    executable.partitions.push_back({static_cast<int>(target - targets.begin()), std::move(part.inputSlots),
-                                     std::move(part.outputSlots), (*target)->lower(std::move(part.graph))});
+    const int target = part.onDevice ? 0 : 1;
+    executable.partitions.push_back({target, std::move(part.inputSlots), std::move(part.outputSlots),
+                                     targets.at(target)->lower(std::move(part.graph))});
   }
   // Last, since lowering may add guards.
   executable.symbols = graph.symbols().all();

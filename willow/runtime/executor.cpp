@@ -1,10 +1,8 @@
 #include "willow/runtime/executor.hpp"
 
 #include <algorithm>
-#include <chrono>
 
-#include "willow/support/fail.hpp"
-#include "willow/support/log.hpp"
+#include "willow/runtime/step_loop.hpp"
 #include "willow/support/memory.hpp"
 
 namespace willow::runtime {
@@ -14,41 +12,18 @@ namespace {
 constexpr size_t kMaxBindings = 32;
 /// An arena shrinks when this many runs in a row have needed less than a quarter of it.
 constexpr int kOversizedRunsKept = 3;
+/// Fresh pages take a small model's run to bring in. So an arena of up to this size never shrinks, and grows by half.
+constexpr int64_t kSmallArenaBytes = 32 << 20;
 /// One that a burst of callers left behind is given back when this many runs have done without it.
 constexpr int64_t kIdleRunsKept = 256;
-
-/// Logs how long a step took, at the trace level.
-class StepTimer {
- public:
-  void start() {
-    if (enabled_) start_ = Clock::now();
-  }
-  void stop(const Step& step) {
-    if (enabled_) times_.emplace_back(&step, Clock::now() - start_);
-  }
-  /// Logging as the steps go would let the workers fall asleep.
-  void log() const {
-    for (const auto& [step, time] : times_) {
-      writeLog(LogLevel::Trace, fmt::format("{:.1f} us {} {} -> {} {}", time.count(), step->kernel,
-                                            step->inputs.empty() ? "" : step->inputs[0].type.describe(),
-                                            step->outputs[0].type.describe(), step->origin.describe()));
-    }
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  bool enabled_ = logs(LogLevel::Trace);
-  Clock::time_point start_;
-  std::vector<std::pair<const Step*, std::chrono::duration<double, std::micro>>> times_;
-};
 
 }  // namespace
 
 void Executor::Arena::fit(int64_t needed, int threads) {
   needed = std::max(needed, reservedBytes);
-  oversizedRuns = needed < bytes / 4 ? oversizedRuns + 1 : 0;
+  oversizedRuns = needed < bytes / 4 && bytes > kSmallArenaBytes ? oversizedRuns + 1 : 0;
   if (needed <= bytes && oversizedRuns < kOversizedRunsKept) return;
+  needed = std::max(needed, needed > bytes ? std::min(bytes + bytes / 2, kSmallArenaBytes) : 0);
   memory.reset();
   bytes = oversizedRuns = 0;
   memory = allocatePages(needed, threads);
@@ -81,8 +56,8 @@ class Executor::ArenaLoan {
 };
 
 Executor::Executor(const Program& program, KernelFactory kernels, int threads)
-    : program_(program), kernels_(std::move(kernels)), threads_(threads) {
-  for (const ir::RecipePtr& weight : program.weights) weights_.push_back(weight->evaluate());
+    : binder_(program, std::move(kernels), threads), threads_(threads) {
+  binder_.loadWeights();
 }
 
 std::shared_ptr<const Binding> Executor::bindingFor(SymbolValues symbols) const {
@@ -93,8 +68,9 @@ std::shared_ptr<const Binding> Executor::bindingFor(SymbolValues symbols) const 
     bindings_.splice(bindings_.begin(), bindings_, found);
     return bindings_.front();
   }
+  const std::shared_ptr<const Binding> recent = bindings_.empty() ? nullptr : bindings_.front();
   lock.unlock();
-  auto binding = std::make_shared<const Binding>(bind(program_, kernels_, symbols, threads_));
+  auto binding = std::make_shared<const Binding>(binder_.bind(symbols, recent.get()));
   lock.lock();
   bindings_.push_front(binding);
   if (bindings_.size() > kMaxBindings) bindings_.pop_back();
@@ -102,7 +78,7 @@ std::shared_ptr<const Binding> Executor::bindingFor(SymbolValues symbols) const 
 }
 
 void Executor::warmUp(SymbolValues symbols) const {
-  const int64_t needed = bindingFor(symbols)->memory.arenaBytes;
+  const int64_t needed = bindingFor(symbols)->memory().arenaBytes;
   ArenaLoan arena(*this);
   arena->reservedBytes = std::max(arena->reservedBytes, needed);
   arena->fit(needed, threads_);
@@ -114,36 +90,15 @@ void Executor::run(SymbolValues symbols, std::span<const Tensor* const> inputs, 
                    const RunOptions& options) const {
   const std::shared_ptr<const Binding> binding = bindingFor(symbols);
   ArenaLoan arena(*this);
-  arena->fit(binding->memory.arenaBytes, threads_);
-  const auto startOf = [&](const Binding::Address& address) -> void* {
-    switch (address.space) {
-      case Operand::Space::Input: return inputs[address.buffer]->data();
-      case Operand::Space::Output: return outputs[address.buffer]->data();
-      case Operand::Space::Weight: return weights_[address.buffer].data();
-      default: return arena->memory.get();
-    }
-  };
-
-  Team team(threads_);
-  StepTimer timer;
-  SmallVector<void*, kMaxOperands> pointers;
-  for (size_t i = 0; i < program_.steps.size(); ++i) {
-    const Step& step = program_.steps[i];
-    const Binding::BoundStep& bound = binding->steps[i];
-    pointers.clear();
-    for (const Binding::Address& address : bound.operands) {
-      pointers.push_back(static_cast<std::byte*>(startOf(address)) + address.offset);
-    }
-    const std::span<void* const> all(pointers.data(), pointers.size());
-    timer.start();
-    withPlace([&] { return fmt::format("{} ({})", step.origin.describe(), step.kernel); },
-              [&] {
-                bound.kernel.run(team, all.first(step.inputs.size()), all.subspan(step.inputs.size()),
-                                 arena->memory.get() + bound.workspaceOffset, options);
-              });
-    timer.stop(step);
+  arena->fit(binding->memory().arenaBytes, threads_);
+  SmallVector<void*, 256> pointers;
+  for (const auto& tensors : {inputs, outputs}) {
+    for (const Tensor* tensor : tensors) pointers.push_back(tensor->data());
   }
-  timer.log();
+  const std::span<void* const> all(pointers.data(), pointers.size());
+  Team team(threads_);
+  runSteps(binder_, *binding, {all.first(inputs.size()), all.subspan(inputs.size()), arena->memory.get()}, team,
+           options);
 }
 
 }  // namespace willow::runtime

@@ -18,7 +18,7 @@ class Executor final : public Runner {
   void run(SymbolValues symbols, std::span<const Tensor* const> inputs, std::span<const Tensor* const> outputs,
            const RunOptions& options) const override;
   void warmUp(SymbolValues symbols) const override;
-  MemoryUse memoryUse(SymbolValues symbols) const override { return bindingFor(symbols)->memory; }
+  MemoryUse memoryUse(SymbolValues symbols) const override { return bindingFor(symbols)->memory(); }
 
  private:
   struct Arena {
@@ -38,10 +38,8 @@ class Executor final : public Runner {
 
   std::shared_ptr<const Binding> bindingFor(SymbolValues symbols) const;
 
-  const Program& program_;
-  KernelFactory kernels_;
+  Binder binder_;
   int threads_;
-  std::vector<Tensor> weights_;
 
   std::mutex& mutex_ = forkSafeMutex();
   mutable int64_t runs_ = 0;

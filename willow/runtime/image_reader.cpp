@@ -172,18 +172,23 @@ class Reader {
   }
 
   Step get(const stored::Step& step) const {
-    return {step.kernel()->str(),   attributesOf(step),           getAll(step.inputs()),
-            getAll(step.outputs()), copyOf(step.may_overwrite()), get(*step.origin())};
+    return {step.kernel()->str(),         attributesOf(step),  getAll(step.inputs()), getAll(step.outputs()),
+            copyOf(step.may_overwrite()), get(*step.origin()), getAll(step.bodies()), step.twin()};
+  }
+
+  Program get(const stored::Program& source) const {
+    Program program{getAll(source.steps()),
+                    pick(weights_, source.weights()),
+                    pick(dims_, source.arena_buffer_bytes()),
+                    {copyOf(source.hosts()), copyOf(source.order()), getAll(source.below())}};
+    for (const stored::Continuation* one : *source.continuations())
+      program.continuations.push_back({one->input(), one->output(), one->axis(), one->capacity()});
+    return program;
   }
 
   Partition get(const stored::Partition& partition) const {
-    return {partition.target(),
-            copyOf(partition.input_slots()),
-            copyOf(partition.output_slots()),
-            {getAll(partition.steps()),
-             pick(weights_, partition.weights()),
-             pick(dims_, partition.arena_buffer_bytes()),
-             {copyOf(partition.hosts()), copyOf(partition.order()), getAll(partition.below())}}};
+    return {partition.target(), copyOf(partition.input_slots()), copyOf(partition.output_slots()),
+            get(*partition.program())};
   }
 
   template <class Table>

@@ -152,20 +152,27 @@ class Writer {
   Offset<stored::Step> put(const Step& step) {
     const auto attributes = putAll(step.attributes);
     const auto inputs = putAll(step.inputs), outputs = putAll(step.outputs);
+    const auto bodies = putAll(step.bodies);
     return stored::CreateStepDirect(out_, step.kernel.c_str(), &attributes, &inputs, &outputs, &step.mayOverwrite,
-                                    put(step.origin));
+                                    put(step.origin), &bodies, step.twin);
   }
 
   Offset<stored::Buffers> put(const std::vector<int>& buffers) { return stored::CreateBuffersDirect(out_, &buffers); }
 
-  Offset<stored::Partition> put(const Partition& partition) {
-    const Program& program = partition.program;
+  Offset<stored::Program> put(const Program& program) {
     const auto weights = putAll(program.weights), bufferBytes = putAll(program.arenaBufferBytes);
     const auto steps = putAll(program.steps);
     const auto below = putAll(program.memoryPlan.below);
-    return stored::CreatePartitionDirect(out_, partition.target, &partition.inputSlots, &partition.outputSlots, &steps,
-                                         &weights, &bufferBytes, &program.memoryPlan.hosts, &program.memoryPlan.order,
-                                         &below);
+    std::vector<stored::Continuation> continuations;
+    for (const auto [input, output, axis, capacity] : program.continuations)
+      continuations.emplace_back(input, output, axis, capacity);
+    return stored::CreateProgramDirect(out_, &steps, &weights, &bufferBytes, &program.memoryPlan.hosts,
+                                       &program.memoryPlan.order, &below, &continuations);
+  }
+
+  Offset<stored::Partition> put(const Partition& partition) {
+    return stored::CreatePartitionDirect(out_, partition.target, &partition.inputSlots, &partition.outputSlots,
+                                         put(partition.program));
   }
 
   template <class Items>

@@ -21,6 +21,8 @@ struct Operand {
   ir::Dim offset;
 };
 
+struct Program;
+
 struct Step {
   /// A name that the target knows.
   std::string kernel;
@@ -30,6 +32,22 @@ struct Step {
   /// The arena buffers that the first output may take over.
   std::vector<int> mayOverwrite;
   ir::Origin origin;
+  /// An If's two branches, or a Loop's body. The executor runs these steps itself, as the core ops are defined, and all
+  /// their operands are row-major.
+  std::vector<Program> bodies;
+  /// An earlier step that differs only in where its operands start, so that the two share a kernel. Otherwise -1.
+  int twin = -1;
+};
+
+/// An output that goes on from an input. A run may give the two the same memory, and then does not copy what they
+/// share.
+struct Continuation {
+  int input = 0;
+  int output = 0;
+  /// Along which the output is longer, or -1 if the shapes agree.
+  int axis = -1;
+  /// The symbol for how long both are in memory along that axis. Where it is less than a size, that tensor is dense.
+  int capacity = -1;
 };
 
 struct Program {
@@ -38,6 +56,7 @@ struct Program {
   ir::Dims arenaBufferBytes;
   /// Covers the arena buffers, and after them one buffer of scratch for each step.
   plan::MemoryPlan memoryPlan;
+  std::vector<Continuation> continuations;
 };
 
 }  // namespace willow::runtime

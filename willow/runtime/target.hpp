@@ -20,7 +20,8 @@ class Runner {
  public:
   virtual ~Runner() = default;
 
-  /// The tensors have the types that those symbols give them, and the outputs overlap nothing.
+  /// The tensors have the types that those symbols give them, and the outputs overlap nothing but the inputs that they
+  /// continue.
   virtual void run(SymbolValues symbols, std::span<const Tensor* const> inputs, std::span<const Tensor* const> outputs,
                    const RunOptions& options) const = 0;
   /// Takes the costs of the first run at those sizes, and keeps the memory for it.
@@ -54,7 +55,7 @@ class Target {
   virtual bool isUntuned(const Step& step) const = 0;
 };
 
-/// The device that was asked for, and then the hosts for what it lacks, the better first. The last has all core ops.
+/// The device that was asked for, and then the host if there are core ops that it lacks.
 using Targets = std::vector<std::shared_ptr<const Target>>;
 
 inline Hash identityOf(const Targets& targets) {

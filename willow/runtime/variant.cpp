@@ -17,6 +17,24 @@ bool overlap(const Tensor& a, const Tensor& b) {
   return std::max(startA, startB) < std::min(startA + a.bytes(), startB + b.bytes());
 }
 
+/// There are none where anything but one program reads the tensors, since it would take them to be dense and unchanged.
+std::vector<Continuation> continuationsOf(const Executable& executable) {
+  if (executable.partitions.size() != 1 || executable.observedValues > 0) return {};
+  const Partition& whole = executable.partitions[0];
+  std::vector<Continuation> continuations = whole.program.continuations;
+  for (Continuation& one : continuations) {
+    one.input = whole.inputSlots[one.input];
+    one.output = whole.outputSlots[one.output] - static_cast<int>(executable.inputNames.size());
+    const auto readsIt = [&](const ir::Symbol& symbol) {
+      return symbol.source == ir::Symbol::Source::InputElement && symbol.input == one.input;
+    };
+    if (one.axis >= 0 && std::ranges::any_of(executable.symbols, readsIt)) return {};
+// Handles mean something only within one run.
+if (executable.slots[one.input].element == DataType::STRING) return {};
+  }
+  return continuations;
+}
+
 void checkLimit(int64_t needed, int64_t limit) {
   if (needed > limit)
     throw MemoryError(fmt::format("this run needs {} bytes, which is more than the memory limit of {}", needed, limit));
@@ -37,6 +55,7 @@ Variant::Variant(Image image, const Targets& targets) : image_(std::move(image))
                                 : 0);
   }
   for (const ir::Guard& guard : executable_.guards) guardLevels_.push_back(levelOf(guard.dim, symbolLevels_));
+  continuations_ = continuationsOf(executable_);
 }
 
 std::optional<RunList<int64_t>> Variant::accept(const NamedTensors& feed) const {
@@ -49,7 +68,7 @@ std::optional<RunList<int64_t>> Variant::accept(const NamedTensors& feed) const 
   }
   RunList<int64_t> values;
   for (const ir::Symbol& symbol : executable_.symbols) {
-    if (symbol.source == ir::Symbol::Source::Observed) {
+    if (symbol.source == ir::Symbol::Source::Observed || symbol.source == ir::Symbol::Source::Capacity) {
       values.push_back(symbol.example);
       continue;
     }
@@ -116,7 +135,6 @@ int64_t Variant::bytesOf(size_t first, size_t end, SymbolValues symbols, std::sp
 std::optional<std::vector<ir::Symbol>> Variant::run(RunList<int64_t> values, const NamedTensors& feed,
                                                     NamedTensors& outputs, const RunOptions& options,
                                                     int64_t memoryLimit) const {
-  checkBuffers(feed, outputs);
   const SymbolValues symbols(values.data(), values.size());
   const std::vector<std::string>& names = executable_.outputNames;
   RunList<const Tensor*> slots(executable_.slots.size());

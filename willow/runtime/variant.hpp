@@ -26,9 +26,13 @@ class Variant {
   /// can be checked before a run. Observed symbols get their examples. The feed's element types must be right.
   std::optional<RunList<int64_t>> accept(const NamedTensors& feed) const;
 
-  /// Writes to the tensors that `outputs` holds, having checked them, and adds the others. Throws MemoryError before
-  /// its arenas and new tensors would pass `memoryLimit`, unless that is 0. If what it observes fails a guard, it stops
-  /// and returns the symbols observed so far, with their values as examples.
+  /// Throws unless the buffers are for outputs, and overlap nothing.
+  void checkBuffers(const NamedTensors& feed, const NamedTensors& outputs) const;
+  /// The outputs that may share the memory of inputs, numbered as their names are.
+  const std::vector<Continuation>& continuations() const { return continuations_; }
+  /// Writes to the tensors that `outputs` holds, having checked their types, and adds the others. Throws MemoryError
+  /// before its arenas and new tensors would pass `memoryLimit`, unless that is 0. If what it observes fails a guard,
+  /// it stops and returns the symbols observed so far, with their values as examples.
   std::optional<std::vector<ir::Symbol>> run(RunList<int64_t> symbols, const NamedTensors& feed, NamedTensors& outputs,
                                              const RunOptions& options, int64_t memoryLimit) const;
   /// As far as sizes are known before a run.
@@ -40,7 +44,7 @@ class Variant {
  private:
   size_t firstOutputSlot() const { return executable_.inputNames.size() + executable_.observedValues; }
   bool guardsHold(int level, SymbolValues symbols) const;
-  void checkBuffers(const NamedTensors& feed, const NamedTensors& outputs) const;
+
   /// The partitions from `first` on that need no symbol which is not known by then.
   size_t stretchEnd(size_t first) const;
   int64_t bytesOf(size_t first, size_t end, SymbolValues symbols, std::span<const Tensor* const> slots) const;
@@ -50,6 +54,7 @@ class Variant {
   std::vector<std::unique_ptr<Runner>> runners_;
   /// For each symbol and each guard, how many partitions have run when it is known.
   std::vector<int> symbolLevels_, guardLevels_;
+  std::vector<Continuation> continuations_;
 };
 
 }  // namespace willow::runtime

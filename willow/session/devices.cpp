@@ -92,12 +92,11 @@ CompileOptions resolve(CompileOptions options) {
 }
 
 runtime::Targets targetsFor(const CompileOptions& options) {
-  const std::shared_ptr<const runtime::Target> reference = reference::makeTarget();
-  if (options.device == "reference") return {reference};
+  if (options.device == "reference") return {reference::makeTarget()};
   const std::vector<kernels::Isa> isas = kernels::hostIsas();
   const kernels::Isa isa =
       *std::ranges::find_if(isas, [&](kernels::Isa one) { return toString(one) == options.instructionSet; });
-  runtime::Targets targets{cpu::makeTarget(isa, options.threads, options.disabledPasses), reference};
+  runtime::Targets targets{cpu::makeTarget(isa, options.threads, options.disabledPasses)};
   if (options.device != "cpu") targets.insert(targets.begin(), tile::makeTarget(options));
   return targets;
 }

@@ -174,6 +174,7 @@ void Engine::run(const NamedTensors& feed, NamedTensors& outputs, const RunOptio
     // Each attempt that fails has observed more of the sizes that depend on data, and the next is made for those.
     for (session::Attempts attempts;;) {
       const session::Selection selection = state_->variants.select(feed, state_->options.compileOnRun, true, attempts);
+      selection.variant->checkBuffers(feed, outputs);
       auto observed = runWithStrings(selection, feed, outputs, options, state_->options.memoryLimit);
       if (!observed) return;
       if (attempts.hasFailed(selection.variant->image()))
@@ -240,6 +241,21 @@ void Engine::setWeights(const NamedTensors& values) const {
 
 Tensor Engine::emptyState(const std::string& input, const NamedTensors& feed) const {
   return inModel(state_->file, [&] { return session::emptyState(state_->interface, input, feed); });
+}
+
+std::optional<session::Selection> Engine::findVariant(const NamedTensors& feed) const {
+  return inModel(state_->file, [&] {
+    session::checkFeed(state_->interface, feed);
+    return state_->variants.find(feed);
+  });
+}
+
+void Engine::runInPlace(const session::Selection& selection, const NamedTensors& feed, NamedTensors& outputs,
+                        const RunOptions& options) const {
+  inModel(state_->file, [&] {
+    runtime::throwIfInterrupted(options);
+    runWithStrings(selection, feed, outputs, options, state_->options.memoryLimit);
+  });
 }
 
 const CompileOptions& Engine::options() const { return state_->options; }

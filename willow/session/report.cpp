@@ -41,10 +41,10 @@ void addFigures(Json& total, const Json& part) {
   }
 }
 
-void addPartition(Json& report, const runtime::Partition& partition, const runtime::Target& target) {
-  report["partitions"].push_back({{"target", target.name()}, {"steps", partition.program.steps.size()}});
-  for (const runtime::Step& step : partition.program.steps) {
+void addSteps(Json& report, const runtime::Program& program, const runtime::Target& target) {
+  for (const runtime::Step& step : program.steps) {
     report["steps"].push_back({{"kernel", step.kernel}, {"nodes", step.origin.names}});
+    for (const runtime::Program& body : step.bodies) addSteps(report, body, target);
     if (!target.isUntuned(step)) continue;
     Json entry = report["steps"].back();
     if (!step.outputs.empty()) entry["type"] = step.outputs.front().type.describe();
@@ -74,7 +74,9 @@ std::string writeReport(const CompileOptions& options, const Variants& variants)
     const runtime::Variant& variant = *status.latest.variant;
     for (size_t i = 0; i < variant.executable().partitions.size(); ++i) {
       const runtime::Partition& partition = variant.executable().partitions[i];
-      addPartition(report, partition, *variants.targets().at(partition.target));
+      const runtime::Target& target = *variants.targets().at(partition.target);
+      report["partitions"].push_back({{"target", target.name()}, {"steps", partition.program.steps.size()}});
+      addSteps(report, partition.program, target);
       addFigures(report, Json::parse(variant.runner(i).report()));
     }
   }

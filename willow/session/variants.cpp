@@ -74,6 +74,11 @@ std::optional<Selection> Variants::findExisting(const NamedTensors& feed, bool h
   return std::nullopt;
 }
 
+std::optional<Selection> Variants::find(const NamedTensors& feed) {
+  const std::lock_guard lock(mutex_);
+  return findExisting(feed, true, {});
+}
+
 Selection Variants::select(const NamedTensors& feed, bool mayCompile, bool hasValues, const Attempts& attempts) {
   while (true) {
     std::unique_lock lock(mutex_);

@@ -52,6 +52,8 @@ class Variants {
   /// shapes are read.
   Selection select(const NamedTensors& feed, bool mayCompile, bool hasValues, const Attempts& attempts = {});
 
+  /// The same, where there is one already.
+  std::optional<Selection> find(const NamedTensors& feed);
   /// Takes tensors of the right names, types and shapes, which nothing else may change.
   void setWeights(const NamedTensors& values);
 

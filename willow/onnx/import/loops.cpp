@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "willow/ir/scatter_ops.hpp"
 #include "willow/onnx/import/containers.hpp"
 #include "willow/onnx/import/importer.hpp"
 #include "willow/onnx/import/scope.hpp"
@@ -293,9 +294,9 @@ class LoopImporter {
     for (Value* value : turn.carried) body.addOutput(std::to_string(body.outputs().size()), value);
     for (auto stack = stacks; stack != inputs.end(); ++stack) {
       Value* const slice = turn.slices[stack - stacks];
-      Value* const rows =
-          editor.add(op::Iota, {}, {key::shape(stackShape((*stack)->shape()[0], Dims(slice->rank(), 1)))});
-      Value* const updated = editor.add(op::Where, {editor.add(op::Equal, {rows, counter}), slice, *stack});
+      Value* const updated =
+          editor.add(op::Overwrite, {*stack, editor.reshape(slice, stackShape(1, slice->shape())), counter},
+                     {key::axis(0), key::shape((*stack)->shape()), key::clears(false)});
       body.addOutput(std::to_string(body.outputs().size()), updated);
     }
     return turn;

@@ -5,7 +5,9 @@
 #include "willow/passes/decompose.hpp"
 #include "willow/passes/matching.hpp"
 #include "willow/passes/passes.hpp"
+#include "willow/reference/evaluate.hpp"
 #include "willow/runtime/executor.hpp"
+#include "willow/runtime/ordering.hpp"
 #include "willow/support/log.hpp"
 #include "willow/support/memory.hpp"
 #include "willow/targets/cpu/layout.hpp"
@@ -17,9 +19,7 @@
 namespace willow::cpu {
 namespace {
 
-bool isPacker(std::string_view name) {
-  return name == op::PackFilters.name || name == op::PackMatrix.name || name == op::PackIntegers.name;
-}
+bool isPacker(std::string_view name) { return name.starts_with("cpu.Pack"); }
 
 class CpuTarget final : public runtime::Target {
  public:
@@ -32,32 +32,10 @@ class CpuTarget final : public runtime::Target {
         }) {}
 
   std::string name() const override { return "cpu/" + std::string(toString(isa_)); }
-  bool supports(const ir::Node& node) const override { return subgraphsOf(node).empty(); }
+  bool supports(const ir::Node& /*node*/) const override { return true; }
   bool isUntuned(const runtime::Step& step) const override { return step.kernel.starts_with(kReferencePrefix); }
 
-  runtime::Program lower(ir::Graph graph) const override {
-    passes::widenHalves(graph);
-    decompose(graph);
-    passes::foldConstants(graph);
-    lowerQuantized(graph, isa_);
-    selectAlgorithms(graph, isa_);
-    passes::applyPatterns(graph, {passes::padWithConcats});
-    passes::applyPatterns(graph,
-                          {[this](passes::Rewriter& rewriter, ir::Node& node) { return foldPacking(rewriter, node); }});
-    passes::eliminateCommonSubexpressions(graph);
-    lowerElementwise(graph, isEnabled(kFuseElementwise));
-    passes::foldConstants(graph);
-    passes::eliminateDeadCode(graph);
-    verify(graph);
-    if (logs(LogLevel::Debug)) writeLog(LogLevel::Debug, "lowered for the CPU: " + toString(graph));
-
-    runtime::Program program = assignLayouts(graph);
-    if (!isEnabled(kUpdateInPlace)) {
-      for (runtime::Step& step : program.steps) step.mayOverwrite.clear();
-    }
-    scheduleAndPlan(program, kernels_, graph.symbols());
-    return program;
-  }
+  runtime::Program lower(ir::Graph graph) const override { return lowerGraph(graph, true); }
 
   std::unique_ptr<runtime::Runner> load(const runtime::Program& program) const override {
     return std::make_unique<runtime::Executor>(program, kernels_, threads_);
@@ -65,7 +43,7 @@ class CpuTarget final : public runtime::Target {
 
   /// Constant weights are packed by the same kernel as those that are fed, but once, as the last step of their recipe.
   ir::Recipe::Step recipeStep(const ir::Derivation& derivation, DataType type, const Shape& shape) const override {
-    if (!isPacker(derivation.kernel)) return nullptr;
+    if (!isPacker(derivation.kernel)) return reference::recipeStep(derivation, type, shape);
     return [=, factory = kernels_, threads = threads_](std::span<const Tensor> weights) {
       Tensor packed(type, shape);
       if (packed.size() == 0) return packed;
@@ -84,6 +62,31 @@ class CpuTarget final : public runtime::Target {
   }
 
  private:
+  runtime::Program lowerGraph(ir::Graph& graph, bool isMain) const {
+    passes::widenHalves(graph);
+    decompose(graph);
+    passes::foldConstants(graph);
+    lowerQuantized(graph, isa_);
+    selectAlgorithms(graph, isa_);
+    passes::applyPatterns(graph, {passes::padWithConcats});
+    passes::applyPatterns(graph,
+                          {[this](passes::Rewriter& rewriter, ir::Node& node) { return foldPacking(rewriter, node); }});
+    passes::eliminateCommonSubexpressions(graph);
+    lowerElementwise(graph, isEnabled(kFuseElementwise));
+    passes::foldConstants(graph);
+    passes::eliminateDeadCode(graph);
+    verify(graph);
+    if (logs(LogLevel::Debug)) writeLog(LogLevel::Debug, "lowered for the CPU: " + toString(graph));
+
+    runtime::Program program =
+        assignLayouts(graph, edgesOf(graph, isMain), [&](ir::Graph& body) { return lowerGraph(body, false); });
+    if (!isEnabled(kUpdateInPlace)) {
+      for (runtime::Step& step : program.steps) step.mayOverwrite.clear();
+    }
+    scheduleAndPlan(program, kernels_, graph.symbols());
+    return program;
+  }
+
   bool isEnabled(std::string_view rewrite) const { return std::ranges::count(disabled_, rewrite) == 0; }
 
   bool foldPacking(passes::Rewriter& rewriter, const ir::Node& node) const {

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "willow/ir/editor.hpp"
+#include "willow/ir/scatter_ops.hpp"
 #include "willow/targets/cpu/ops.hpp"
 #include "willow/targets/cpu/quantized.hpp"
 
@@ -132,6 +133,12 @@ Demands demandsOf(const Node& node, Inputs inputs) {
   } else if (node.is(core::MaxPool) || node.is(core::AveragePool) || node.is(core::Resize)) {
     demands.inputs[0] = {channelsLast()};
     demands.output = pixelRows(rank);
+  } else if (node.is(core::Overwrite)) {
+    const int64_t axis = node[key::axis];
+    demands.output = axis + 1 < rank ? Demand{rank - 1, axesFrom(axis + 1, rank)} : Demand();
+    demands.inputs = {{demands.output, std::nullopt, true},
+                      {demands.output},
+                      {{}, ir::Dims(node[key::shape].begin(), node[key::shape].begin() + axis)}};
   } else if (node.is(op::Moments)) {
     demands.inputs[0] = {pixelRows(rank)};
   } else if (node.is(core::Conv)) {

@@ -22,10 +22,6 @@ using Space = Operand::Space;
 /// How many views and Concats ahead a value's destination is looked for.
 constexpr int kLookAhead = 8;
 
-Operand rowMajorIn(Space space, size_t buffer, const ir::Type& type) {
-  return {space, static_cast<int>(buffer), type, denseStrides(type.shape, ir::identityPermutation(type.rank()))};
-}
-
 /// Where a Concat's input lies within its result.
 Operand partOf(const Operand& whole, const Node& concat, size_t index) {
   const int64_t axis = concat[key::axis];
@@ -36,16 +32,16 @@ Operand partOf(const Operand& whole, const Node& concat, size_t index) {
 
 class LayoutAssigner {
  public:
-  explicit LayoutAssigner(const ir::Graph& graph) : graph_(graph) {}
+  LayoutAssigner(const ir::Graph& graph, const Edges& edges, const BodyLowering& lowerBody)
+      : graph_(graph), edges_(edges), lowerBody_(lowerBody) {}
 
   runtime::Program run() && {
-    for (const Value* input : graph_.inputs())
-      views_.emplace(input, rowMajorIn(Space::Input, views_.size(), input->type()));
+    for (const Value* input : graph_.inputs()) views_.emplace(input, edges_.inputs[views_.size()]);
+    program_.continuations = edges_.continuations;
     for (const Node& node : graph_.nodes()) assign(node);
     for (size_t i = 0; i < graph_.outputs().size(); ++i) {
       const Value* value = graph_.outputs()[i].value;
-      copy(views_.at(value), rowMajorIn(Space::Output, i, value->type()),
-           value->producer() ? value->producer()->origin : ir::Origin());
+      copy(views_.at(value), edges_.outputs[i], value->producer() ? value->producer()->origin : ir::Origin());
     }
     return std::move(program_);
   }
@@ -67,6 +63,10 @@ class LayoutAssigner {
       views_[result] = reshape(node, input());
     } else if (node.is(core::Concat)) {
       concatenate(node);
+    } else if (node.is(core::If)) {
+      addControlFlow(node, {key::thenBranch, key::elseBranch});
+    } else if (node.is(core::Loop)) {
+      addControlFlow(node, {key::body});
     } else {
       addKernel(node);
     }
@@ -110,6 +110,19 @@ class LayoutAssigner {
     program_.steps.push_back(std::move(step));
   }
 
+  void addControlFlow(const Node& node, std::initializer_list<ir::Key<ir::GraphPtr>> bodies) {
+    runtime::Step step{std::string(node.op().name), {}, {}, {}, {}, node.origin};
+    for (const Value* input : node.inputs())
+      step.inputs.push_back(meet(node, input, {Demand::rowMajor(input->rank())}));
+    for (const Value* output : node.outputs()) {
+      const int rank = output->rank();
+      step.outputs.push_back(views_[output] =
+                                 place(output, Demand::rowMajor(rank), ir::identityPermutation(rank), kLookAhead));
+    }
+    for (const auto& body : bodies) step.bodies.push_back(lowerBody_(*node[body]));
+    program_.steps.push_back(std::move(step));
+  }
+
   /// The value in a layout that meets the demand: its own, or that of a copy, which later readers share.
   Operand meet(const Node& reader, const Value* value, const InputDemand& demand) {
     Operand view = demand.shape ? broadcast(views_.at(value), *demand.shape) : views_.at(value);
@@ -135,7 +148,7 @@ class LayoutAssigner {
   std::optional<Operand> destinationOf(const Value* value, const AxisOrder& order, int lookAhead) {
     if (value->isGraphOutput()) {
       const auto output = std::ranges::find(graph_.outputs(), value, &ir::GraphOutput::value);
-      return rowMajorIn(Space::Output, output - graph_.outputs().begin(), value->type());
+      return edges_.outputs[output - graph_.outputs().begin()];
     }
     if (lookAhead == 0) return std::nullopt;
     for (const Node* user : value->users()) {
@@ -197,6 +210,8 @@ class LayoutAssigner {
   }
 
   const ir::Graph& graph_;
+  const Edges& edges_;
+  const BodyLowering& lowerBody_;
   runtime::Program program_;
   std::unordered_map<const Value*, Operand> views_;
   std::unordered_map<const Value*, std::vector<Operand>> copies_;
@@ -204,6 +219,8 @@ class LayoutAssigner {
 
 }  // namespace
 
-runtime::Program assignLayouts(const ir::Graph& graph) { return LayoutAssigner(graph).run(); }
+runtime::Program assignLayouts(const ir::Graph& graph, const Edges& edges, const BodyLowering& lowerBody) {
+  return LayoutAssigner(graph, edges, lowerBody).run();
+}
 
 }  // namespace willow::cpu

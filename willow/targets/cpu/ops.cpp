@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "willow/ir/forest_ops.hpp"
+#include "willow/ir/scatter_ops.hpp"
 
 namespace willow::cpu {
 namespace {
@@ -41,11 +42,12 @@ const ir::Op op::Conv{"cpu.Conv", OpKind::Other, kMainOperands, kAnyNumber,
                       {"algorithm", "form", "filter", "groups", "strides", "dilations", "before", "after", "shape",
                        "padMode", "repeats", "residual", "clamp", "program"}, givenShape};
 const ir::Op op::MatMul{"cpu.MatMul", OpKind::Other, kMainOperands, kAnyNumber,
-                        {"thin", "shape", "residual", "clamp", "program"}, givenShape};
+                        {"thin", "codes", "shape", "residual", "clamp", "program"}, givenShape};
 // clang-format on
 const ir::Op op::PackFilters{"cpu.PackFilters", OpKind::Other, 1, 1, {"algorithm", "form", "groups", "shape"},
                              givenShape};
 const ir::Op op::PackMatrix{"cpu.PackMatrix", OpKind::Other, 1, 1, {"thin", "shape"}, givenShape};
+const ir::Op op::PackCodes{"cpu.PackCodes", OpKind::Other, 2, 3, {"codes", "filter", "shape"}, givenShape};
 const ir::Op op::Moments{"cpu.Moments", OpKind::Other, 2, 2, {"epsilon"}, twoForEachChannel};
 const ir::Op op::Copy{"cpu.Copy", OpKind::Other, 1, 1, {}, sameType};
 
@@ -68,7 +70,8 @@ kernels::MapProgram decode(const ir::Ints& numbers) {
 
 bool hasTunedKernel(const ir::Node& node) {
   namespace core = ir::op;
-  if (node.op().name.starts_with("cpu.") || node.is(core::Gather) || node.is(core::Forest)) return true;
+  if (node.op().name.starts_with("cpu.") || node.is(core::Gather) || node.is(core::Overwrite) || node.is(core::Forest))
+    return true;
   if (node.output()->element() != DataType::FLOAT) return false;
   const int rank = node.output()->rank();
   if (node.is(core::MaxPool) || node.is(core::AveragePool)) return rank <= 4;

@@ -15,6 +15,8 @@ using namespace ir::key;
 inline constexpr ir::Key<ConvAlgorithm> algorithm{"algorithm"};
 /// The low and the high bound.
 inline constexpr ir::Key<ir::Floats> clamp{"clamp"};
+/// The fields of a kernels::Codes, or nothing for plain weights.
+inline constexpr ir::Key<ir::Ints> codes{"codes"};
 /// The shape of the weights before they were packed.
 inline constexpr ir::Key<ir::Dims> filter{"filter"};
 /// An index into kernels::kWinogradForms.
@@ -37,12 +39,14 @@ extern const ir::Op Map;
 /// (x, packed weights, bias, …) {algorithm, form, filter, groups, strides, dilations, before, after, shape}, with a
 /// prologue {padMode, repeats}: see kernels::WindowAxis. It has one or two spatial axes.
 extern const ir::Op Conv;
-/// (a, packed b, bias, …) {thin, shape}
+/// (a, packed b, bias, …) {thin, codes, shape}
 extern const ir::Op MatMul;
 /// (weights) {algorithm, form, groups, shape}
 extern const ir::Op PackFilters;
 /// (b[…,K,N]) {thin, shape}: gives […, floats].
 extern const ir::Op PackMatrix;
+/// The operands of a DequantizeBlocks {codes, filter, shape}.
+extern const ir::Op PackCodes;
 /// (x[N,C,…], scale[C]) {epsilon}: the mean of each channel of each sample, and scale / √(variance + epsilon).
 extern const ir::Op Moments;
 /// (x): the same elements in another layout.

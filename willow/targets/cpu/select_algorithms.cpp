@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "willow/ir/quantized_ops.hpp"
 #include "willow/kernels/winograd.hpp"
 #include "willow/passes/decompose.hpp"
 #include "willow/targets/cpu/conv_cost.hpp"
@@ -62,6 +63,24 @@ bool lowerConv(Rewriter& rewriter, Node& conv, Isa isa) {
                                        attributes.with({key::algorithm(choice.algorithm), key::form(choice.form)})));
 }
 
+/// Constant weights that were dequantised block by block stay as their codes.
+bool lowerCodedMatMul(Rewriter& rewriter, Node& product, Isa isa) {
+  const ir::RecipePtr weights = product.is(core::MatMul) ? product.input(1)->recipe() : nullptr;
+  if (!weights || weights->derivation().kernel != core::DequantizeBlocks.name) return false;
+  const Shape& bytes = weights->operands()[0]->shape();
+  const int64_t bits = (*weights->derivation().attributes)[key::bits];
+  const kernels::Codes codes{bits, bytes[2] * 8 / bits, weights->operands().size() > 2};
+  const kernels::Packing packing(isa, weights->shape()[0], weights->shape()[1], codes);
+  if (codes.block % kernels::Codes::kGranule != 0 || ceilDiv(packing.depth(), codes.block) != bytes[1]) return false;
+  std::vector<Value*> parts;
+  for (const ir::RecipePtr& part : weights->operands()) parts.push_back(rewriter.constant(part));
+  const ir::Attribute form = key::codes({codes.bits, codes.block, codes.hasZeros ? 1 : 0});
+  Value* packed = rewriter.add(op::PackCodes, parts,
+                               {form, key::filter(product.input(1)->shape()), key::shape({packing.floats()})});
+  return rewriter.replace(rewriter.add(op::MatMul, {product.input(0), packed, rewriter.scalar(DataType::FLOAT, 0)},
+                                       withEmptyEpilogue({key::thin(false), form}, product)));
+}
+
 bool lowerMatMul(Rewriter& rewriter, Node& product, Isa isa) {
   if (!product.is(core::MatMul) || product.output()->element() != DataType::FLOAT) return false;
   const ir::Type& b = product.input(1)->type();
@@ -71,8 +90,8 @@ bool lowerMatMul(Rewriter& rewriter, Node& product, Isa isa) {
   packedShape.back() = wholeVectors(columns, isa) * depth;
   Value* packed = rewriter.add(op::PackMatrix, {product.input(1)}, {key::thin(thin), key::shape(packedShape)});
   Value* noBias = rewriter.scalar(DataType::FLOAT, 0);
-  return rewriter.replace(
-      rewriter.add(op::MatMul, {product.input(0), packed, noBias}, withEmptyEpilogue({key::thin(thin)}, product)));
+  return rewriter.replace(rewriter.add(op::MatMul, {product.input(0), packed, noBias},
+                                       withEmptyEpilogue({key::thin(thin), key::codes({})}, product)));
 }
 
 /// The producer of a convolution's input, if it is that op and the convolution can have a prologue.
@@ -139,6 +158,7 @@ bool absorbUpsampling(Rewriter& rewriter, Node& conv) {
 
 void selectAlgorithms(ir::Graph& graph, Isa isa) {
   passes::applyPatterns(graph, {[&](Rewriter& rewriter, Node& node) { return lowerConv(rewriter, node, isa); },
+                                [&](Rewriter& rewriter, Node& node) { return lowerCodedMatMul(rewriter, node, isa); },
                                 [&](Rewriter& rewriter, Node& node) { return lowerMatMul(rewriter, node, isa); },
                                 [&](Rewriter& rewriter, Node& node) { return lowerRecurrence(rewriter, node, isa); },
                                 absorbReflection, absorbUpsampling});

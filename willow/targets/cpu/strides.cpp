@@ -55,6 +55,10 @@ Dims denseStrides(const Dims& shape, const AxisOrder& order) {
   return strides;
 }
 
+Operand rowMajorIn(Operand::Space space, size_t buffer, const ir::Type& type) {
+  return {space, static_cast<int>(buffer), type, denseStrides(type.shape, ir::identityPermutation(type.rank()))};
+}
+
 AxisOrder orderOf(const Operand& view) {
   AxisOrder order = ir::identityPermutation(view.type.rank());
   std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return distanceOf(view, axis); });

@@ -13,6 +13,7 @@ using runtime::Operand;
 using AxisOrder = ir::Ints;
 
 ir::Dims denseStrides(const ir::Dims& shape, const AxisOrder& order);
+Operand rowMajorIn(Operand::Space space, size_t buffer, const ir::Type& type);
 /// By the examples' strides. Axes of size 1, and broadcast ones, come first.
 AxisOrder orderOf(const Operand& view);
 /// The last axis in `order` that is not provably of size 1.

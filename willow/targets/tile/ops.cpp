@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "willow/ir/scatter_ops.hpp"
 #include "willow/kernels/map.hpp"
 #include "willow/passes/matching.hpp"
 
@@ -22,6 +23,12 @@ bool fitsInt64(const Value* value) {
   return isBool(value) || (isInteger(value->element()) && value->element() != DataType::UINT64);
 }
 bool isEmpty(const Value* value) { return value->type().size().example() == 0; }
+
+/// As a Loop does with its stacks.
+bool fillsOneRow(const ir::Node& overwrite) {
+  return overwrite[key::axis] == 0 && overwrite.input(1)->shape()[0] == 1 && !overwrite[key::clears] &&
+         overwrite.input(0)->shape() == overwrite[key::shape];
+}
 
 bool padsWithinExample(const ir::Node& pad) {
   for (int axis = 0; axis < pad.output()->rank(); ++axis) {
@@ -68,6 +75,7 @@ bool isSupported(const ir::Node& node) {
   if (!node.is(core::Concat) && !isEmpty(node.output()) && std::ranges::any_of(node.inputs(), isEmpty)) return false;
   if (node.is(core::Pad)) return node[key::padMode] == ir::PadMode::Constant || padsWithinExample(node);
   if (node.op().kind == ir::OpKind::Movement) return true;
+  if (node.is(core::Overwrite)) return fillsOneRow(node) && (isNarrowFloat(node.output()) || fitsInt64(node.output()));
   if (!isNarrowFloat(node.output())) return false;
   if (node.is(core::Conv) || node.is(core::MaxPool) || node.is(core::AveragePool)) return node.output()->rank() <= 4;
   return std::ranges::any_of(

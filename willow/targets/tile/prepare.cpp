@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "willow/ir/scatter_ops.hpp"
 #include "willow/passes/decompose.hpp"
 #include "willow/passes/passes.hpp"
 #include "willow/reference/sampling.hpp"
@@ -156,6 +157,15 @@ bool lowerProduct(Rewriter& rewriter, Node& node, bool half) {
   return rewriter.replace(rewriter.transpose(rewriter.cast(sums, declared), {0, 3, 1, 2}));
 }
 
+/// A tile's code has no addresses that depend on data, so every row is asked whether it is the one.
+bool lowerOverwrite(Rewriter& rewriter, Node& node) {
+  if (!node.is(core::Overwrite)) return false;
+  ir::Dims column(node.output()->rank(), 1);
+  column[0] = node.output()->shape()[0];
+  Value* chosen = rewriter.add(core::Equal, {rewriter.add(core::Iota, {}, {key::shape(column)}), node.input(2)});
+  return rewriter.replace(rewriter.add(core::Where, {chosen, node.input(1), node.input(0)}));
+}
+
 }  // namespace
 
 ir::Graph prepare(const ir::Graph& graph, bool half, int64_t longestRow) {
@@ -180,7 +190,7 @@ ir::Graph prepare(const ir::Graph& graph, bool half, int64_t longestRow) {
   }
   for (const auto& [name, value] : graph.outputs()) fixed.addOutput(name, twins.at(value));
 
-  passes::applyPatterns(fixed, {dropEmptyResult, lowerAttention, addSecondAxis,
+  passes::applyPatterns(fixed, {dropEmptyResult, lowerAttention, lowerOverwrite, addSecondAxis,
                                 [&](Rewriter& rewriter, Node& node) { return lowerProduct(rewriter, node, half); }});
   passes::widenHalves(fixed, [](const Node& node) {
     return node.is(op::MatMul) || node.is(op::Conv) || node.is(core::Cast) || node.op().kind == ir::OpKind::Movement;

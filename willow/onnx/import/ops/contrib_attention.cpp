@@ -1,6 +1,7 @@
 // ONNX Runtime's attention ops and its rotary embedding. Heads are [batch, heads, length, depth] throughout.
 #include <cmath>
 
+#include "willow/ir/scatter_ops.hpp"
 #include "willow/onnx/import/contrib.hpp"
 #include "willow/onnx/import/ops/attention.hpp"
 #include "willow/onnx/import/ops/quantization.hpp"
@@ -174,16 +175,10 @@ Values multiHeadAttention(NodeReader& node) {
 
 /// A cache of `length` rows: for each sample the first `kept` of the past, then x, then zeros.
 Value* updatedCache(NodeReader& node, Value* past, Value* x, Value* kept, const Dim& length) {
-  const Dim &batch = x->shape()[0], &heads = x->shape()[1], &depth = x->shape()[3];
-  Value* pool = appended(node, appended(node, past, x), node.filled(x->element(), 0, {batch, heads, 1, depth}));
-  const Dim rows = pool->shape()[2];
-  const auto number = [&](const Dim& value) { return node.sizes({value}, {}); };
-  Value* row = node.positions(length, 0, 1);
-  Value* fresh = node.add(op::Add, {node.add(op::Sub, {row, kept}), number(past ? past->shape()[2] : 0)});
-  row = node.add(op::Where, {node.add(op::Less, {row, kept}), row, fresh});
-  Value* head = node.add(op::Iota, {}, {key::shape({batch, heads, 1})});
-  row = node.add(op::Add, {node.add(op::Min, {row, number(rows - 1)}), node.add(op::Mul, {head, number(rows)})});
-  return node.add(op::Gather, {node.reshape(pool, {batch * heads * rows, depth}), row}, {key::axis(0)});
+  Dims shape = x->shape();
+  shape[2] = length;
+  return node.add(op::Overwrite, {past ? past : node.slice(x, 2, 0, 0), x, node.reshape(kept, {shape[0], 1})},
+                  {key::axis(2), key::shape(shape), key::clears(true)});
 }
 
 /// `attend` for GroupQueryAttention, whose heads are [batch, groups, heads of a group, …], with its bias of the scores,

@@ -38,21 +38,13 @@ Value* matMulNBits(NodeReader& node) {
   if (bits != 2 && bits != 4 && bits != 8) unsupported(fmt::format("bits={}", bits));
   if (block % 8 != 0) fail("block_size must be a multiple of 8, but is {}", block);
   if (node.optionalInput(4)) unsupported("the input g_idx");
-  const int64_t blocks = (depth - 1) / block + 1, padded = checkedMultiply(blocks, block);
-  const Dims eachBlock{columns, blocks, 1};
-  Value* codes = node.reshape(unpacked(node, node.input(1), bits, columns, padded), {columns, blocks, block});
-  Value* scales = node.reshape(node.cast(node.input(2), DataType::FLOAT), eachBlock);
-  Value* zeros = node.optionalInput(3);
-  Value* weights = nullptr;
-  if (zeros && isFloat(zeros->element())) {
-    zeros = node.reshape(node.cast(zeros, DataType::FLOAT), eachBlock);
-    weights = node.add(op::Mul, {node.add(op::Sub, {node.cast(codes, DataType::FLOAT), zeros}), scales});
-  } else {
-    zeros = zeros ? node.reshape(unpacked(node, zeros, bits, columns, blocks), eachBlock)
-                  : node.like(codes, 1 << (bits - 1));
-    weights = node.add(op::Dequantize, {codes, scales, zeros});
-  }
-  weights = node.transposeMatrix(node.slice(node.reshape(weights, {columns, padded}), 1, 0, depth));
+  if (node.input(1)->element() != DataType::UINT8) fail("packed values are uint8, but {}", describe(node.input(1)));
+  const int64_t blocks = (depth - 1) / block + 1;
+  const auto forEachBlock = [&](Value* x) { return node.reshape(node.cast(x, DataType::FLOAT), {columns, blocks}); };
+  Values operands{node.reshape(node.input(1), {columns, blocks, block / 8 * bits}), forEachBlock(node.input(2))};
+  if (Value* zeros = node.optionalInput(3))
+    operands.push_back(forEachBlock(isFloat(zeros->element()) ? zeros : unpacked(node, zeros, bits, columns, blocks)));
+  Value* weights = node.add(op::DequantizeBlocks, operands, {key::bits(bits), key::shape({depth, columns})});
   Value* a = node.input(0);
   return plusInput(node, node.cast(matrixProduct(node, node.widened(a), weights), a->element()), 5);
 }

@@ -130,8 +130,12 @@ Value* tensorScatter(NodeReader& node) {
 
   if (!hasShape(node, starts, {shape[0]}))
     fail("it needs {} write indices, but {}", shape[0].example(), describe(starts));
+  if (!circular) {
+    return node.add(op::Overwrite, {cache, updates, node.perChannel(starts, static_cast<int>(axis) + 1)},
+                    {key::axis(axis), key::shape(cache->shape()), key::clears(false)});
+  }
   Value* indices = node.add(op::Add, {node.perChannel(starts, rank + 1), node.positions(shape[axis], axis, rank)});
-  if (circular) indices = node.add(op::Mod, {indices, node.sizes({room}, {})});
+  indices = node.add(op::Mod, {indices, node.sizes({room}, {})});
   return node.add(op::Scatter, {cache, node.expand(indices, shape), updates},
                   {key::axis(axis), key::update(Update::Replace)});
 }

@@ -67,7 +67,7 @@ Kernel makeCopy(const Request& request) {
   // Elements of less than a byte always lie packed, in row-major order.
   if (const View& packed = request.outputs[0]; bitsOf(packed.type) < 8) {
     return {{{1, [bytes = byteCount(packed.type, spanOf(packed.shape))](int64_t, const Frame& frame) {
-                std::memcpy(frame.outputs[0], frame.inputs[0], bytes);
+                std::memmove(frame.outputs[0], frame.inputs[0], bytes);
               }}}};
   }
   const std::array views{request.outputs[0], request.inputs[0]};
@@ -84,7 +84,10 @@ Kernel makeCopy(const Request& request) {
   const Plane from = planeOf(views[1], rows.strides[1], columns.strides[1], images.strides[1]);
   const Blocks blocks(nest.count(), stacked ? images.size : rows.size, columns.size, tasks,
                       stacked ? 0 : kColumnGranule);
-  return {{{blocks.tasks(), [=, isa = request.isa](int64_t task, const Frame& frame) {
+  return {{{blocks.tasks(),
+            [=, isa = request.isa, alike = views[0].strides == views[1].strides](int64_t task, const Frame& frame) {
+              // An output that continues an input may be given its memory.
+              if (alike && frame.inputs[0] == frame.outputs[0]) return;
               blocks.visit(task, [&](int64_t turn, Range shared, Range blockColumns) {
                 const Range blockImages = stacked ? shared : Range{0, 1},
                             blockRows = stacked ? Range{0, rows.size} : shared;

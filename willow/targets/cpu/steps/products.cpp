@@ -18,6 +18,12 @@ constexpr int64_t kMostStreamingRows = 288;
 /// Otherwise blocks are long, so that little of a convolution's input is staged twice.
 constexpr int64_t kMostRows = 2304;
 
+kernels::Packing packingOf(const Request& request, int64_t depth, int64_t columns) {
+  const ir::Ints& codes = request[key::codes];
+  if (codes.empty()) return {request.isa, depth, columns, request[key::thin]};
+  return {request.isa, depth, columns, kernels::Codes{codes[0], codes[1], codes[2] != 0}};
+}
+
 Plane matrixOf(const View& view) { return planeOf(view, view.strides[view.rank() - 2], view.strides.back()); }
 
 }  // namespace
@@ -116,7 +122,7 @@ Kernel makeMatMul(const Request& request) {
   const std::span<const int64_t> batch = spanOf(shape).first(shape.size() - 2);
   View packed = withLeadingAxes(request.inputs[1], batch, 1);
   packed.strides.back() = 0;
-  const kernels::Packing packing(request.isa, request.inputs[0].shape.back(), shape.back(), request[key::thin]);
+  const kernels::Packing packing = packingOf(request, request.inputs[0].shape.back(), shape.back());
   return makeProduct(request, packing, withLeadingAxes(request.inputs[0], batch, 2), packed, sinkViewsOf(request));
 }
 
@@ -136,22 +142,42 @@ Kernel makePackMatrix(const Request& request) {
             }}}};
 }
 
+Kernel makePackCodes(const Request& request) {
+  const kernels::Packing packing =
+      packingOf(request, request[key::filter][0].example(), request[key::filter][1].example());
+  return {{{packing.panels(), [=](int64_t panel, const Frame& frame) {
+              packCodes(packing, static_cast<const uint8_t*>(frame.inputs[0]),
+                        static_cast<const float*>(frame.inputs[1]),
+                        frame.inputs.size() > 2 ? static_cast<const float*>(frame.inputs[2]) : nullptr, panel,
+                        static_cast<float*>(frame.outputs[0]));
+            }}}};
+}
+
 Kernel makeAttention(const Request& request) {
   std::vector<View> views = request.outputs;
   views.insert(views.end(), request.inputs.begin(), request.inputs.end());
   const int rank = views[0].rank();
-  const int64_t queries = views[0].shape[rank - 2], keys = views[2].shape[rank - 2];
-  const int64_t depth = views[1].shape.back(), valueDepth = views[0].shape.back();
-  const bool masked = request.inputs.size() == 4;
-  const kernels::Attention attention(request.isa, keys, depth, valueDepth, static_cast<float>(request[key::scale]),
-                                     masked, request[key::zeroNaNs]);
-  const LoopNest heads(views, ir::identityPermutation(rank - 2));
+  int64_t queries = views[0].shape[rank - 2];
+  const int64_t keys = views[2].shape[rank - 2], depth = views[1].shape.back(), valueDepth = views[0].shape.back();
+  LoopNest heads(views, ir::identityPermutation(rank - 2));
   std::vector<Plane> planes(views.size());
   std::ranges::transform(views, planes.begin(), matrixOf);
+  // Heads of one query each, which share their keys and values, are the queries of one head.
+  if (queries == 1 && heads.innermost().strides[2] == 0 && heads.innermost().strides[3] == 0) {
+    const Loop group = heads.takeInnermost();
+    queries = group.size;
+    for (size_t i = 0; i < planes.size(); ++i)
+      planes[i].rowStride = i == 2 || i == 3 ? planes[i].rowStride : group.strides[i];
+  }
+  const bool masked = request.inputs.size() == 4;
+  const kernels::Attention attention(request.isa, {queries, keys, depth, valueDepth}, planes[2], planes[3],
+                                     static_cast<float>(request[key::scale]), masked, request[key::zeroNaNs]);
 
   // An exponential, with the passes around it, costs about as much as this many multiply-adds.
   constexpr int64_t kSoftmaxSteps = 32;
-  const double cycles = static_cast<double>(heads.count() * queries * keys) *
+  // Reading a key and a value from beyond the cache takes as long as their work for this many queries.
+  constexpr int64_t kReadingQueries = 4;
+  const double cycles = static_cast<double>(heads.count() * (queries + kReadingQueries) * keys) *
                         static_cast<double>(depth + valueDepth + kSoftmaxSteps) /
                         static_cast<double>(2 * lanesOf(request.isa));
   // Tasks that share a head each pack its keys and values, so whole heads are preferred.

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "willow/ir/forest_ops.hpp"
+#include "willow/ir/scatter_ops.hpp"
 #include "willow/reference/evaluate.hpp"
 #include "willow/targets/cpu/ops.hpp"
 #include "willow/targets/cpu/quantized.hpp"
@@ -37,6 +38,7 @@ Kernel makeKernel(std::string_view name, const Request& request) {
       {op::Map.name, makeMap},
       {op::Copy.name, makeCopy},
       {op::PackMatrix.name, makePackMatrix},
+      {op::PackCodes.name, makePackCodes},
       {op::MatMul.name, makeMatMul},
       {op::PackIntegers.name, makePackIntegers},
       {op::IntegerMatMul.name, makeIntegerMatMul},
@@ -45,6 +47,7 @@ Kernel makeKernel(std::string_view name, const Request& request) {
       {op::Recurrence.name, makeRecurrence},
       {op::Moments.name, makeMoments},
       {core::Gather.name, makeGather},
+      {core::Overwrite.name, makeOverwrite},
       {core::Forest.name, makeForest},
       {core::Attention.name, makeAttention},
       {core::Conv.name, makeVolumeConv},

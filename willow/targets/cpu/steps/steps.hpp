@@ -42,9 +42,11 @@ Kernel makeKernel(std::string_view name, const Request& request);
 Kernel makeMap(const Request& request);
 Kernel makeCopy(const Request& request);
 Kernel makeGather(const Request& request);
+Kernel makeOverwrite(const Request& request);
 Kernel makeForest(const Request& request);
 
 Kernel makePackMatrix(const Request& request);
+Kernel makePackCodes(const Request& request);
 Kernel makeMatMul(const Request& request);
 Kernel makeAttention(const Request& request);
 

@@ -1,0 +1,32 @@
+// The unit of work inside the matrix kernel.
+#pragma once
+
+#include "willow/kernels/matmul.hpp"
+
+namespace willow::kernels {
+
+/// Some rows, times some depth steps of one panel.
+struct Sweep {
+  LeftRows left;
+  const float* panel;
+  /// The floats from one depth step of the panel to the next.
+  int64_t panelStride;
+  int64_t columns;
+  /// What the sums start from: the bias or, deeper in, the sums so far. Null data stands for zeros.
+  Plane start;
+  Plane output;
+  Plane residual;
+  float low, high;
+  /// Each depth step asks for one cache line of the weights that the next sweep will read.
+  const char* upcoming;
+  int64_t upcomingStep;
+};
+
+// For a panel of codes. `panel` is its start.
+
+/// Takes a sweep of one row through the whole depth, decoding in registers.
+void sweepCodes(const Packing& packing, const Sweep& sweep);
+/// Writes those depth steps as a plain panel. The first is a multiple of Codes::kGranule.
+void expandCodes(const Packing& packing, const float* panel, int64_t width, Range steps, float* plain);
+
+}  // namespace willow::kernels

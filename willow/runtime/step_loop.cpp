@@ -1,0 +1,129 @@
+#include "willow/runtime/step_loop.hpp"
+
+#include <chrono>
+#include <cstring>
+
+#include "willow/ir/ops.hpp"
+#include "willow/runtime/interruption.hpp"
+#include "willow/support/fail.hpp"
+#include "willow/support/log.hpp"
+
+namespace willow::runtime {
+namespace {
+
+using Pointers = SmallVector<void*, 2 * kMaxOperands>;
+
+std::span<void* const> spanOf(const Pointers& pointers) { return {pointers.data(), pointers.size()}; }
+
+/// Keeps how long each kernel took, at the trace level.
+class StepTimer {
+ public:
+  void start() {
+    if (enabled_) start_ = Clock::now();
+  }
+
+  void stop(const Step& step) {
+    if (enabled_) times_.emplace_back(&step, Clock::now() - start_);
+  }
+
+  /// Logging as the steps go would let the workers fall asleep.
+  void log() const {
+    for (const auto& [step, time] : times_) {
+      writeLog(LogLevel::Trace, fmt::format("{:.1f} us {} {} -> {} {}", time.count(), step->kernel,
+                                            step->inputs.empty() ? "" : step->inputs[0].type.describe(),
+                                            step->outputs[0].type.describe(), step->origin.describe()));
+    }
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool enabled_ = logs(LogLevel::Trace);
+  Clock::time_point start_;
+  std::vector<std::pair<const Step*, std::chrono::duration<double, std::micro>>> times_;
+};
+
+void* locate(const Binding::Address& address, const Binder& binder, const RunMemory& memory) {
+  void* start = memory.arena;
+  if (address.space == Operand::Space::Weight) start = binder.weights()[address.buffer].data();
+  if (address.space == Operand::Space::Input) start = memory.inputs[address.buffer];
+  if (address.space == Operand::Space::Output) start = memory.outputs[address.buffer];
+  return static_cast<std::byte*>(start) + address.offset;
+}
+
+bool holds(const void* condition) { return *static_cast<const uint8_t*>(condition) != 0; }
+
+class StepLoop {
+ public:
+  StepLoop(Team& team, const RunOptions& options) : team_(team), options_(options) {}
+
+  void run(const Binder& binder, const Binding& binding, const RunMemory& memory) {
+    const Binding::Address* address = binding.operands.data();
+    const Binding::BoundStep* bound = binding.steps.data();
+    Pointers pointers;
+    for (const Step& step : binder.program().steps) {
+      pointers.resize(step.inputs.size() + step.outputs.size(), boost::container::default_init);
+      for (void*& pointer : pointers) pointer = locate(*address++, binder, memory);
+      const auto [work, workspaceOffset] = *bound++;
+      const RunMemory own{spanOf(pointers).first(step.inputs.size()), spanOf(pointers).subspan(step.inputs.size()),
+                          memory.arena + workspaceOffset};
+      if (step.bodies.empty()) {
+        runKernel(step, binding.kernels[work], own);
+      } else if (step.kernel == ir::op::Loop.name) {
+        runLoop(binder.bodiesOf(work)[0], binding.controlFlows[work], own);
+      } else {
+        const size_t branch = holds(own.inputs[0]) ? 0 : 1;
+        run(binder.bodiesOf(work)[branch], binding.controlFlows[work].bodies[branch],
+            {own.inputs.subspan(1), own.outputs, own.arena});
+      }
+    }
+  }
+
+  const StepTimer& timer() const { return timer_; }
+
+ private:
+  void runKernel(const Step& step, const Kernel& kernel, const RunMemory& memory) {
+    timer_.start();
+    withPlace([&] { return fmt::format("{} ({})", step.origin.describe(), step.kernel); },
+              [&] { kernel.run(team_, memory.inputs, memory.outputs, memory.arena, options_); });
+    timer_.stop(step);
+  }
+
+  void runLoop(const Binder& body, const Binding::ControlFlow& loop, const RunMemory& memory) {
+    bool goesOn = holds(memory.inputs[0]);
+    Pointers inputs(memory.inputs.begin() + 1, memory.inputs.end()), outputs(1 + loop.carried.size(), &goesOn);
+    const auto moveToResult = [&](size_t i) {
+      if (inputs[i] != memory.outputs[i] && loop.carried[i].bytes > 0)
+        std::memcpy(memory.outputs[i], inputs[i], loop.carried[i].bytes);
+      inputs[i] = memory.outputs[i];
+    };
+    for (size_t i = 0; i < loop.carried.size(); ++i) {
+      if (!loop.carried[i].spareOffset) moveToResult(i);
+    }
+    for (bool toSpare = false; goesOn; toSpare = !toSpare) {
+      throwIfInterrupted(options_);
+      for (size_t i = 0; i < loop.carried.size(); ++i) {
+        const std::optional<int64_t>& spare = loop.carried[i].spareOffset;
+        outputs[1 + i] = toSpare && spare ? memory.arena + *spare : memory.outputs[i];
+      }
+      run(body, loop.bodies[0], {spanOf(inputs), spanOf(outputs), memory.arena});
+      std::copy(outputs.begin() + 1, outputs.end(), inputs.begin());
+    }
+    for (size_t i = 0; i < loop.carried.size(); ++i) moveToResult(i);
+  }
+
+  Team& team_;
+  const RunOptions& options_;
+  StepTimer timer_;
+};
+
+}  // namespace
+
+void runSteps(const Binder& binder, const Binding& binding, const RunMemory& memory, Team& team,
+              const RunOptions& options) {
+  StepLoop loop(team, options);
+  loop.run(binder, binding, memory);
+  loop.timer().log();
+}
+
+}  // namespace willow::runtime

@@ -92,7 +92,7 @@ BOOST_AUTO_TEST_CASE(fractionsTieOnlyTheSizesThatTheyUse) {
 BOOST_AUTO_TEST_CASE(roundedFractionsStaySymbolic) {
   for (const std::string fraction : {"Mul(f, half)", "Mul(half, f)", "Div(f, three)"}) {
     for (const std::string rounding : {"Floor", "Ceil", "Identity"})
-      checkNeedsGuards("f = Cast<to = 1>(s)  a = " + fraction + "  b = " + rounding + "(a)  y = Cast<to = 7>(b)",
+      checkNeedsGuards(fmt::format("f = Cast<to = 1>(s)  a = {}  b = {}(a)  y = Cast<to = 7>(b)", fraction, rounding),
                        16 * 16);
   }
   checkNeedsGuards("f = Cast<to = 1>(s)  g = Gather(f, swap)  a = Div(f, g)  b = Ceil(a)  y = Cast<to = 7>(b)",

@@ -23,54 +23,31 @@ void runCopy(const Vertex& vertex) {
               byteCount(vertex.shape(0).type, spanOf(vertex.outputSizes())));
 }
 
-void runMap(const Vertex& vertex) {
-  kernels::Planes inputs;
+/// One function, of all the vertex's inputs.
+kernels::MapProgram programOf(const Vertex& vertex) {
   kernels::Instruction instruction{static_cast<Function>(vertex.parameter(0))};
-  for (size_t i = 0; i < vertex.inputs(); ++i) {
-    inputs.push_back(rowsOf(vertex.floats(i, vertex.outputSizes()), 0));
-    instruction.operands.at(i) = static_cast<int>(i);
-  }
-  const DataType type = vertex.shape(vertex.inputs()).type;
-  kernels::map(isa(), {instruction}, {inputs.data(), inputs.size()}, {vertex.output(), 0, 1, 0, type, bitsOf(type) / 8},
-               1, vertex.outputCount());
+  for (size_t i = 0; i < vertex.inputs(); ++i) instruction.operands.at(i) = static_cast<int>(i);
+  return {instruction};
 }
 
-using IntegerFunction = int64_t (*)(int64_t, int64_t, int64_t);
+Plane outputOf(const Vertex& vertex) {
+  const DataType type = vertex.shape(vertex.inputs()).type;
+  return {vertex.output(), 0, 1, 0, type, bitsOf(type) / 8};
+}
 
-/// Sums and products wrap, as they do in any narrower type that the result is stored in.
-IntegerFunction integerFunction(Function function) {
-  using I = int64_t;
-  using U = uint64_t;
-  switch (function) {
-    case Function::Copy: return [](I a, I, I) { return a; };
-    case Function::Neg: return [](I a, I, I) { return I(-U(a)); };
-    case Function::Abs: return [](I a, I, I) { return a < 0 ? I(-U(a)) : a; };
-    case Function::Relu: return [](I a, I, I) { return std::max<I>(a, 0); };
-    case Function::Add: return [](I a, I b, I) { return I(U(a) + U(b)); };
-    case Function::Sub: return [](I a, I b, I) { return I(U(a) - U(b)); };
-    case Function::Mul: return [](I a, I b, I) { return I(U(a) * U(b)); };
-    case Function::Min: return [](I a, I b, I) { return std::min(a, b); };
-    case Function::Max: return [](I a, I b, I) { return std::max(a, b); };
-    case Function::Clip: return [](I a, I low, I high) { return std::min(std::max(a, low), high); };
-    case Function::Equal: return [](I a, I b, I) { return I{a == b}; };
-    case Function::Less: return [](I a, I b, I) { return I{a < b}; };
-    case Function::LessOrEqual: return [](I a, I b, I) { return I{a <= b}; };
-    case Function::Where: return [](I condition, I a, I b) { return condition != 0 ? a : b; };
-    default: return nullptr;
-  }
+void runMap(const Vertex& vertex) {
+  kernels::Planes inputs;
+  for (size_t i = 0; i < vertex.inputs(); ++i) inputs.push_back(rowsOf(vertex.floats(i, vertex.outputSizes()), 0));
+  kernels::map(isa(), programOf(vertex), {inputs.data(), inputs.size()}, outputOf(vertex), 1, vertex.outputCount());
 }
 
 void runIntegerMap(const Vertex& vertex) {
-  const IntegerFunction function = integerFunction(static_cast<Function>(vertex.parameter(0)));
-  std::array<const int64_t*, 3> in{};
-  for (size_t i = 0; i < in.size(); ++i) in[i] = i < vertex.inputs() ? vertex.integers(i, vertex.outputSizes()) : in[0];
-  visitType(vertex.shape(vertex.inputs()).type, [&]<class T>(T) {
-    if constexpr (std::is_integral_v<T>) {
-      T* out = reinterpret_cast<T*>(vertex.output());
-      for (int64_t i = 0, count = vertex.outputCount(); i < count; ++i)
-        out[i] = static_cast<T>(function(in[0][i], in[1][i], in[2][i]));
-    }
-  });
+  kernels::Planes inputs;
+  for (size_t i = 0; i < vertex.inputs(); ++i)
+    inputs.push_back(
+        {const_cast<int64_t*>(vertex.integers(i, vertex.outputSizes())), 0, 1, 0, DataType::INT64, sizeof(int64_t)});
+  kernels::mapWide(isa(), DataType::INT64, programOf(vertex), {inputs.data(), inputs.size()}, outputOf(vertex), 1,
+                   vertex.outputCount());
 }
 
 /// A product's output, which it adds to if its first parameter says so.
@@ -228,7 +205,9 @@ void runGather(const Vertex& vertex) {
 
 }  // namespace
 
-bool hasIntegerFunction(int64_t function) { return integerFunction(static_cast<Function>(function)) != nullptr; }
+bool hasIntegerFunction(int64_t function) {
+  return kernels::hasWideForm(DataType::INT64, static_cast<Function>(function));
+}
 
 void Vertex::run() {
   static constexpr std::array kCodelets{runCopy, runMap,    runIntegerMap, runMatMul,    runConv,

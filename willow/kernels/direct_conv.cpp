@@ -21,7 +21,7 @@ DirectConv::DirectConv(const Window& window, const Pictures& input, const Packin
   // A thin panel's sums depend on how the depth falls into runs, so it always gets the runs that it was chosen for.
   if (!y.isPlain() || !x.isPlain() || (packing.thin() && !hasDensePixels(window, input))) {
     const int64_t height = y.reach(std::min(y.outputs, ceilDiv(maxPixels - 1, x.outputs) + 1));
-    const int64_t width = x.reach(x.outputs);
+    const int64_t width = x.reach(y.outputs == 1 ? std::min(maxPixels, x.outputs) : x.outputs);
     bandFloats_ = roundUp(checkedMultiply(checkedMultiply(height, width), channels), kLineFloats);
     layout_ = planar && !packing.thin() ? Pictures{nullptr, 0, height * width, width, 1}
                                         : Pictures{nullptr, 0, 1, width * channels, channels};
@@ -40,20 +40,20 @@ int64_t DirectConv::scratchFloats() const {
   return bandFloats_ + roundUp(maxPixels_ * kFloatsInIndex, kLineFloats) + multiplyScratch(packing_, maxPixels_);
 }
 
-void DirectConv::stage(const Pictures& input, int64_t firstRow, int64_t rows, float* band) const {
+void DirectConv::stage(const Pictures& input, Range rows, Range columns, float* band) const {
   const auto& [y, x, channels] = window_;
-  const int64_t width = x.reach(x.outputs);
   float zero = 0;
   const Plane zeros{&zero, 0, 0};
   // Where both sides are dense, a span of pixels is one row.
   const bool dense = hasDensePixels(window_, input) && hasDensePixels(window_, layout_);
-  for (int64_t row = 0; row < rows; ++row) {
-    const int64_t sourceRow = y.source(firstRow + row);
-    for (int64_t column = 0, count = 0; column < width; column += count) {
+  for (int64_t row = 0; row < rows.size(); ++row) {
+    const int64_t sourceRow = y.source(rows.begin + row);
+    for (int64_t column = columns.begin, count = 0; column < columns.end; column += count) {
       const int64_t sourceColumn = sourceRow < 0 ? -1 : x.source(column);
-      const bool startsInterior = column == x.before && x.repeat == 1 && x.size > 0;
-      count = sourceRow < 0 ? width : startsInterior ? std::min(x.size, width - column) : 1;
-      const Plane to{band + row * layout_.yStride + column * layout_.xStride, layout_.xStride, layout_.channelStride};
+      const int64_t interior = column >= x.before && x.repeat == 1 ? x.before + x.size - column : 0;
+      count = sourceRow < 0 ? columns.size() : std::clamp<int64_t>(interior, 1, columns.end - column);
+      const Plane to{band + row * layout_.yStride + (column - columns.begin) * layout_.xStride, layout_.xStride,
+                     layout_.channelStride};
       const Plane from = sourceColumn < 0 ? zeros
                                           : Plane{const_cast<float*>(input.at(0, sourceRow, sourceColumn)),
                                                   input.xStride, channels == 1 ? 1 : input.channelStride};
@@ -62,16 +62,29 @@ void DirectConv::stage(const Pictures& input, int64_t firstRow, int64_t rows, fl
   }
 }
 
+std::pair<const float*, int64_t> DirectConv::prepare(const Pictures& input, Range pixels, float* band) const {
+  const auto& [y, x, channels] = window_;
+  const int64_t firstRow = pixels.begin / x.outputs, lastRow = (pixels.end - 1) / x.outputs;
+  if (bandFloats_ == 0) return {input.at(0, firstRow * y.stride, 0), 0};
+  // A picture of one row is a signal, which may be very long.
+  const Range stretch = y.outputs == 1 ? pixels : Range{0, x.outputs};
+  const Range rows{firstRow * y.stride, firstRow * y.stride + y.reach(lastRow - firstRow + 1)};
+  const Range columns{stretch.begin * x.stride, stretch.begin * x.stride + x.reach(stretch.size())};
+  const bool isInside =
+      y.isPlain() && rows.size() == 1 && x.repeat == 1 && columns.begin >= x.before && columns.end <= x.before + x.size;
+  if (isInside && input.xStride == layout_.xStride && input.channelStride == layout_.channelStride)
+    return {input.at(0, rows.begin, columns.begin - x.before), stretch.begin};
+  stage(input, rows, columns, band);
+  return {band, stretch.begin};
+}
+
 void DirectConv::run(const Pictures& input, const float* weights, Range pixels, Range panels, Sink sink,
                      float* scratch) const {
   const auto& [y, x, channels] = window_;
-  const int64_t firstRow = pixels.begin / x.outputs, lastRow = (pixels.end - 1) / x.outputs;
-  const float* origin = bandFloats_ > 0 ? scratch : input.at(0, firstRow * y.stride, 0);
-  if (bandFloats_ > 0) stage(input, firstRow * y.stride, y.reach(lastRow - firstRow + 1), scratch);
-
+  const auto [origin, firstColumn] = prepare(input, pixels, scratch);
   auto* starts = reinterpret_cast<int64_t*>(scratch + bandFloats_);
   for (int64_t i = 0, row = 0, column = pixels.begin % x.outputs; i < pixels.size(); ++i) {
-    starts[i] = row * y.stride * layout_.yStride + column * x.stride * layout_.xStride;
+    starts[i] = row * y.stride * layout_.yStride + (column - firstColumn) * x.stride * layout_.xStride;
     if (++column == x.outputs) column = 0, ++row;
   }
   sink.shift(pixels.begin, 0);

@@ -26,7 +26,10 @@ class DirectConv {
   void run(const Pictures& input, const float* weights, Range pixels, Range panels, Sink sink, float* scratch) const;
 
  private:
-  void stage(const Pictures& input, int64_t firstRow, int64_t rows, float* band) const;
+  /// Copies those rows and columns of the padded input.
+  void stage(const Pictures& input, Range rows, Range columns, float* band) const;
+  /// Where the windows of those pixels are read from, and the output column whose window starts there.
+  std::pair<const float*, int64_t> prepare(const Pictures& input, Range pixels, float* band) const;
 
   Window window_;
   Packing packing_;

@@ -46,9 +46,15 @@ struct Instruction {
 using MapProgram = std::vector<Instruction>;
 
 /// Applies `program` to rows × columns elements. Inputs of any type become floats as they are loaded, and the result
-/// becomes the output's type, as it is stored. That is bool, a float, or an integer of up to 32 bits, which it
-/// is truncated and saturated to, with 0 for NaN. The output may be one of the inputs.
+/// becomes the output's type, as it is stored. To an integer it is truncated and saturated, with 0 for NaN. The output
+/// may be one of the inputs.
 void map(Isa isa, const MapProgram& program, std::span<const Plane> inputs, const Plane& output, int64_t rows,
          int64_t columns);
+
+/// The same in registers of int64, whose sums, products and stores wrap, or of float64. The output is no 16-bit float.
+void mapWide(Isa isa, DataType registers, const MapProgram& program, std::span<const Plane> inputs, const Plane& output,
+             int64_t rows, int64_t columns);
+/// Whether `mapWide` has the function.
+bool hasWideForm(DataType registers, Function function);
 
 }  // namespace willow::kernels

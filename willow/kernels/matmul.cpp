@@ -102,27 +102,10 @@ void runThinSweep(Sweep& sweep) {
   for (; row < sweep.left.count; ++row) thinTile<1, kColumns>(sweep, row);
 }
 
-/// The sweep that takes a block from the bias to the sink in one go.
-Sweep wholeSweep(LeftRows left, Range rows, const float* panel, Range columns, const Sink& sink) {
-  left.count = rows.size();
-  left.data += rows.begin * left.stride;
-  if (left.starts) left.starts += rows.begin;
-  const Plane bias{const_cast<float*>(sink.bias ? sink.bias + columns.begin : nullptr)};
-  return {left,
-          panel,
-          roundUp(columns.size(), kLanes),
-          columns.size(),
-          bias,
-          sink.output().at(rows.begin, columns.begin),
-          sink.residual().at(rows.begin, columns.begin),
-          sink.epilogue->low,
-          sink.epilogue->high};
-}
-
 void multiplyThin(const Packing& packing, const LeftRows& left, Range rows, const float* packed, const Sink& sink) {
   for (int64_t column = 0; column < packing.columns(); column += kThinTileColumns) {
     const Range columns{column, std::min(column + kThinTileColumns, packing.columns())};
-    Sweep sweep = wholeSweep(left, rows, packed + column * packing.depth(), columns, sink);
+    Sweep sweep = wholeSweep(left, rows, packed + column * packing.depth(), 0, columns, sink);
     (columns.size() == 1 ? runThinSweep<1> : columns.size() == 2 ? runThinSweep<2> : runThinSweep<3>)(sweep);
   }
 }
@@ -132,8 +115,7 @@ void multiplyPanel(const Packing& packing, const LeftRows& left, Range rows, con
                    const Sink& sink, float* scratch) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const int64_t width = packing.widthOf(panel), runs = std::ssize(left.runs);
-  Sweep whole = wholeSweep(left, rows, packed + packing.offsetOf(panel), packing.columnsOf(panel), sink);
-  whole.panelStride = packing.strideOf(panel);
+  const Sweep whole = wholeSweep(packing, left, rows, packed, panel, sink);
   if (packing.codes() && rows.size() == 1) return sweepCodes(packing, whole);
   const int64_t tiles = ceilDiv(rows.size(), tileRowsFor(kLanes, width / kLanes));
   const int64_t upcomingStep = std::min<int64_t>(64, ceilDiv(packing.codes() ? width : width * sizeof(float), tiles));

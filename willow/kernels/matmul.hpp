@@ -99,4 +99,8 @@ int64_t multiplyScratch(const Packing& packing, int64_t rows);
 void multiply(const Packing& packing, const LeftRows& left, const float* packed, Range panels, const Sink& sink,
               float* scratch);
 
+/// The same with squared differences in place of products, and no bias. Each row is one run, and the packing is plain.
+void squaredDistances(const Packing& packing, const LeftRows& left, const float* packed, Range panels, const Sink& sink,
+                      float* scratch);
+
 }  // namespace willow::kernels

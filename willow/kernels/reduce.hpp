@@ -18,6 +18,14 @@ void foldRows(Isa isa, Reduction fold, const Plane& matrix, int64_t rows, int64_
 void foldColumns(Isa isa, Reduction fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor,
                  float* result);
 
+/// Row r of `positions`, which holds int64, gets where the Max or the Min of row r first occurs, or last. NaN counts as
+/// both.
+void findInRows(Isa isa, Reduction extreme, bool last, const Plane& matrix, int64_t rows, int64_t columns,
+                const Plane& positions);
+/// The same down each column, of fewer than 2³¹ rows.
+void findInColumns(Isa isa, Reduction extreme, bool last, const Plane& matrix, int64_t rows, int64_t columns,
+                   const Plane& positions);
+
 /// Each column's mean, and its sum of squared distances from that mean.
 void columnMoments(Isa isa, const Plane& matrix, int64_t rows, int64_t columns, float* means, float* squares);
 

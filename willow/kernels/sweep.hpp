@@ -22,6 +22,30 @@ struct Sweep {
   int64_t upcomingStep;
 };
 
+/// The sweep that takes a block from the bias to the sink in one go.
+inline Sweep wholeSweep(LeftRows left, Range rows, const float* panel, int64_t panelStride, Range columns,
+                        const Sink& sink) {
+  left.count = rows.size();
+  left.data += rows.begin * left.stride;
+  if (left.starts) left.starts += rows.begin;
+  const Plane bias{const_cast<float*>(sink.bias ? sink.bias + columns.begin : nullptr)};
+  return {left,
+          panel,
+          panelStride,
+          columns.size(),
+          bias,
+          sink.output().at(rows.begin, columns.begin),
+          sink.residual().at(rows.begin, columns.begin),
+          sink.epilogue->low,
+          sink.epilogue->high};
+}
+
+inline Sweep wholeSweep(const Packing& packing, const LeftRows& left, Range rows, const float* packed, int64_t panel,
+                        const Sink& sink) {
+  return wholeSweep(left, rows, packed + packing.offsetOf(panel), packing.strideOf(panel), packing.columnsOf(panel),
+                    sink);
+}
+
 // For a panel of codes. `panel` is its start.
 
 /// Takes a sweep of one row through the whole depth, decoding in registers.

@@ -29,8 +29,8 @@ std::vector<Continuation> continuationsOf(const Executable& executable) {
       return symbol.source == ir::Symbol::Source::InputElement && symbol.input == one.input;
     };
     if (one.axis >= 0 && std::ranges::any_of(executable.symbols, readsIt)) return {};
-// Handles mean something only within one run.
-if (executable.slots[one.input].element == DataType::STRING) return {};
+    // Handles mean something only within one run.
+    if (executable.slots[one.input].element == DataType::STRING) return {};
   }
   return continuations;
 }

@@ -5,6 +5,7 @@
 
 #include "willow/ir/editor.hpp"
 #include "willow/ir/scatter_ops.hpp"
+#include "willow/ir/series_ops.hpp"
 #include "willow/targets/cpu/ops.hpp"
 #include "willow/targets/cpu/quantized.hpp"
 
@@ -17,8 +18,8 @@ using Inputs = std::span<const Operand>;
 
 /// Up to this many channels, a direct convolution reads planes as fast as it would transpose them.
 constexpr int64_t kMostPlanarChannels = 4;
-/// Below this length, a softmax fills its vectors better across rows than along them.
-constexpr int64_t kShortestSoftmaxRow = 8;
+/// Below this length, a softmax or a search fills its vectors better across rows than along them.
+constexpr int64_t kShortestRow = 8;
 
 ir::Ints axesFrom(int64_t first, int rank) {
   ir::Ints axes = ir::identityPermutation(rank);
@@ -85,12 +86,20 @@ void demandReduction(const Node& node, const Operand& input, Demands& demands) {
     return;
   }
   const int64_t axis = node[key::axis];
-  if (demand.innermost == axis && input.type.dim(axis).example() < kShortestSoftmaxRow) {
+  if (demand.innermost == axis && input.type.dim(axis).example() < kShortestRow) {
     std::ranges::stable_partition(demands.preferredOrder, [&](int64_t other) { return other == axis; });
     demand = {innermostOf(input.type.shape, order), {order.begin() + 1, order.end()}};
   }
   demands.output = std::move(demand);
   demands.inputs[0] = {demands.output, std::nullopt, true};
+}
+
+void demandSearch(const Operand& input, Demands& demands) {
+  AxisOrder order = orderOf(input);
+  if (input.type.dim(1).example() < kShortestRow)
+    std::ranges::stable_partition(order, [](int64_t axis) { return axis == 1; });
+  demands.preferredOrder = order;
+  demands.inputs[0] = {demands.output = {innermostOf(input.type.shape, order)}};
 }
 
 }  // namespace
@@ -120,12 +129,14 @@ Demands demandsOf(const Node& node, Inputs inputs) {
     demandMap(node, inputs, demands);
   } else if (node.is(op::Conv)) {
     demandConv(node, inputs, demands);
-  } else if (node.is(op::MatMul) || node.is(op::IntegerMatMul)) {
+  } else if (node.is(op::MatMul) || node.is(op::IntegerMatMul) || node.is(op::Distances)) {
     demandMatMul(node, demands);
   } else if (node.is(core::Attention)) {
     demandAttention(node, inputs, demands);
   } else if (node.is(core::Reduce) || node.is(core::Softmax) || node.is(core::LogSoftmax)) {
     demandReduction(node, inputs[0], demands);
+  } else if (node.is(core::ArgExtreme)) {
+    demandSearch(inputs[0], demands);
   } else if (node.is(core::LayerNorm)) {
     demands.preferredOrder = orderOf(inputs[0]);
     demands.output = {rank - 1};

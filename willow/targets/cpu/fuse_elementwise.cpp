@@ -7,6 +7,7 @@
 #include "willow/ir/quantized_ops.hpp"
 #include "willow/passes/matching.hpp"
 #include "willow/passes/rewriter.hpp"
+#include "willow/support/visit_type.hpp"
 #include "willow/targets/cpu/lowering.hpp"
 #include "willow/targets/cpu/ops.hpp"
 #include "willow/targets/cpu/quantized.hpp"
@@ -94,15 +95,27 @@ std::optional<Function> functionOf(const Node& node) {
   if (node.is(core::Cast)) {
     // Loads and stores convert. Only a load may round, since a store after it would round a second time.
     const DataType to = node[key::type];
-    const bool storable = to == DataType::BOOL || to == DataType::FLOAT16 || to == DataType::BFLOAT16 ||
-                          (isInteger(to) && bitsOf(to) <= 32);
-    return to == DataType::FLOAT || (storable && fitsRegisters(node.input(0))) ? std::optional(Function::Copy)
-                                                                               : std::nullopt;
+    if (!isComputable(to) || !isComputable(node.input(0)->element())) return std::nullopt;
+    return to == DataType::FLOAT || fitsRegisters(node.input(0)) ? std::optional(Function::Copy) : std::nullopt;
   }
   // An integer exponent is converted as it is loaded.
   const size_t checked = node.is(core::Pow) && passes::holdsSmallIntegers(node.input(1)) ? 1 : node.inputs().size();
   if (!std::ranges::all_of(std::span(node.inputs()).first(checked), fitsRegisters)) return std::nullopt;
   return kernels::functionNamed(node.op().name);
+}
+
+/// The registers, wider than floats, that hold all of a node's operands, if there are any.
+std::optional<DataType> wideRegistersFor(const Node& node) {
+  const auto allHave = [&](const auto& fits) {
+    return std::ranges::all_of(node.inputs(),
+                               [&](const Value* x) { return x->element() == DataType::BOOL || fits(x->element()); });
+  };
+  const DataType result = node.output()->element();
+  if (!isComputable(result) || (isFloat(result) && bitsOf(result) == 16)) return std::nullopt;
+  if (allHave([](DataType type) { return type == DataType::DOUBLE; })) return DataType::DOUBLE;
+  if (allHave([](DataType type) { return isComputable(type) && isInteger(type) && type != DataType::UINT64; }))
+    return DataType::INT64;
+  return std::nullopt;
 }
 
 /// Builds a program out of others. Until it is done, results are numbered −1, −2, …, since more inputs may come.
@@ -150,26 +163,32 @@ class Chain {
 };
 
 bool startChain(Rewriter& rewriter, Node& node) {
-  const std::optional<Function> function = functionOf(node);
-  if (!function) return false;
+  std::optional<Function> function = functionOf(node);
+  const std::optional<DataType> registers = function ? DataType::FLOAT : wideRegistersFor(node);
+  if (!registers) return false;
+  if (!function) {
+    function = node.is(core::Cast) ? Function::Copy : kernels::functionNamed(node.op().name);
+    if (!function || !kernels::hasWideForm(*registers, *function)) return false;
+  }
   kernels::Instruction instruction{*function};
   std::iota(instruction.operands.begin(), instruction.operands.begin() + std::ssize(node.inputs()), 0);
-  return rewriter.replace(rewriter.add(
-      op::Map, node.inputs(),
-      {key::program(encode({instruction})), key::shape(node.output()->shape()), key::type(node.output()->element())}));
+  return rewriter.replace(rewriter.add(op::Map, node.inputs(),
+                                       {key::program(encode({instruction})), key::registers(*registers),
+                                        key::shape(node.output()->shape()), key::type(node.output()->element())}));
 }
 
-/// A cast to any type but float32 is only finished by its store.
+/// A cast to another type than the registers', and the wrapping of a narrow integer, are only finished by the store.
 bool leavesExactResult(const Node& map) {
-  return map.output()->element() == DataType::FLOAT || decode(map[key::program]).back().function != Function::Copy;
+  const DataType result = map.output()->element(), registers = map[key::registers];
+  const bool casts = decode(map[key::program]).back().function == Function::Copy;
+  return result == registers || (!casts && (registers == DataType::FLOAT || result == DataType::BOOL));
 }
 
 bool joinChains(Rewriter& rewriter, Node& map) {
   if (!map.is(op::Map)) return false;
   for (const Value* input : map.inputs()) {
-    if (!feedsOnly(input, map, rewriter.symbols()) || !input->producer(op::Map) ||
-        !leavesExactResult(*input->producer()))
-      continue;
+    if (!feedsOnly(input, map, rewriter.symbols()) || !input->producer(op::Map)) continue;
+    if ((*input->producer())[key::registers] != map[key::registers] || !leavesExactResult(*input->producer())) continue;
     Chain chain;
     chain.append(map, input, chain.append(*input->producer()));
     if (chain.fits())
@@ -179,11 +198,13 @@ bool joinChains(Rewriter& rewriter, Node& map) {
 }
 
 bool fuseChain(Rewriter& rewriter, Node& map) {
-  if (!map.is(op::Map) || map.output()->element() != DataType::FLOAT) return false;
+  if (!map.is(op::Map) || map.output()->element() != DataType::FLOAT || map[key::registers] != DataType::FLOAT)
+    return false;
   for (Value* input : map.inputs()) {
     const Node* product = input->producer();
     if (!feedsOnly(input, map, rewriter.symbols()) || input->element() != DataType::FLOAT) continue;
-    if (!(hasEpilogue(*product) || product->is(op::IntegerMatMul)) || !(*product)[key::program].empty()) continue;
+    if (product->is(op::Map) || !product->attributes().has(key::program.name) || !(*product)[key::program].empty())
+      continue;
     // The program's inputs are the planes of the product's sink: its own result, then its residual.
     std::vector<Value*> planes(product->inputs().begin() + kMainOperands - 1, product->inputs().end());
     planes[0] = input;

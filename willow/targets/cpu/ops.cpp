@@ -4,6 +4,7 @@
 
 #include "willow/ir/forest_ops.hpp"
 #include "willow/ir/scatter_ops.hpp"
+#include "willow/ir/series_ops.hpp"
 
 namespace willow::cpu {
 namespace {
@@ -37,12 +38,15 @@ bool resizesPictures(const ir::Node& resize) {
 }  // namespace
 
 // clang-format off
-const ir::Op op::Map{"cpu.Map", OpKind::Other, 1, kernels::kMaxMapInputs, {"program", "shape", "type"}, givenType};
+const ir::Op op::Map{"cpu.Map", OpKind::Other, 1, kernels::kMaxMapInputs, {"program", "registers", "shape", "type"},
+                     givenType};
 const ir::Op op::Conv{"cpu.Conv", OpKind::Other, kMainOperands, kAnyNumber,
                       {"algorithm", "form", "filter", "groups", "strides", "dilations", "before", "after", "shape",
                        "padMode", "repeats", "residual", "clamp", "program"}, givenShape};
 const ir::Op op::MatMul{"cpu.MatMul", OpKind::Other, kMainOperands, kAnyNumber,
                         {"thin", "codes", "shape", "residual", "clamp", "program"}, givenShape};
+const ir::Op op::Distances{"cpu.Distances", OpKind::Other, kMainOperands, kAnyNumber,
+                           {"thin", "codes", "shape", "residual", "clamp", "program"}, givenShape};
 // clang-format on
 const ir::Op op::PackFilters{"cpu.PackFilters", OpKind::Other, 1, 1, {"algorithm", "form", "groups", "shape"},
                              givenShape};
@@ -72,6 +76,7 @@ bool hasTunedKernel(const ir::Node& node) {
   namespace core = ir::op;
   if (node.op().name.starts_with("cpu.") || node.is(core::Gather) || node.is(core::Overwrite) || node.is(core::Forest))
     return true;
+  if (node.is(core::ArgExtreme)) return node.input(0)->element() == DataType::FLOAT;
   if (node.output()->element() != DataType::FLOAT) return false;
   const int rank = node.output()->rank();
   if (node.is(core::MaxPool) || node.is(core::AveragePool)) return rank <= 4;

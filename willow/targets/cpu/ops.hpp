@@ -23,6 +23,8 @@ inline constexpr ir::Key<ir::Dims> filter{"filter"};
 inline constexpr ir::Key<int64_t> form{"form"};
 /// A kernels::MapProgram, as `encode` writes it.
 inline constexpr ir::Key<ir::Ints> program{"program"};
+/// What a program computes in: float32, float64 or int64.
+inline constexpr ir::Key<DataType> registers{"registers"};
 inline constexpr ir::Key<ir::Ints> repeats{"repeats"};
 inline constexpr ir::Key<bool> residual{"residual"};
 inline constexpr ir::Key<bool> thin{"thin"};
@@ -30,7 +32,7 @@ inline constexpr ir::Key<bool> thin{"thin"};
 
 namespace op {
 
-/// (inputs…) {program, shape, type}: a chain of elementwise ops.
+/// (inputs…) {program, registers, shape, type}: a chain of elementwise ops.
 extern const ir::Op Map;
 
 // Conv and MatMul end in an epilogue, {residual, clamp, program}. Its operands follow the first kMainOperands: the
@@ -41,6 +43,8 @@ extern const ir::Op Map;
 extern const ir::Op Conv;
 /// (a, packed b, bias, …) {thin, codes, shape}
 extern const ir::Op MatMul;
+/// As MatMul, with squared differences in place of products. Its epilogue has only a program.
+extern const ir::Op Distances;
 /// (weights) {algorithm, form, groups, shape}
 extern const ir::Op PackFilters;
 /// (b[…,K,N]) {thin, shape}: gives […, floats].

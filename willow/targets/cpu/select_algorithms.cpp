@@ -5,6 +5,8 @@
 #include "willow/ir/quantized_ops.hpp"
 #include "willow/kernels/winograd.hpp"
 #include "willow/passes/decompose.hpp"
+#include "willow/passes/matching.hpp"
+#include "willow/passes/patterns.hpp"
 #include "willow/targets/cpu/conv_cost.hpp"
 #include "willow/targets/cpu/lowering.hpp"
 #include "willow/targets/cpu/recurrence.hpp"
@@ -63,6 +65,33 @@ bool lowerConv(Rewriter& rewriter, Node& conv, Isa isa) {
                                        attributes.with({key::algorithm(choice.algorithm), key::form(choice.form)})));
 }
 
+Value* packedMatrix(Rewriter& rewriter, Value* b, bool thin, Isa isa) {
+  Dims shape(b->shape().begin(), b->shape().end() - 1);
+  shape.back() = wholeVectors(b->type().dim(-1), isa) * b->type().dim(-2);
+  return rewriter.add(op::PackMatrix, {b}, {key::thin(thin), key::shape(shape)});
+}
+
+/// Σ (a[M,1,K] − b[N,K])² along K, which as it is spelled would take M × N × K floats.
+bool lowerDistances(Rewriter& rewriter, Node& sum, Isa isa) {
+  if (!sum.is(core::Reduce) || sum[key::reduction] != Reduction::Sum || sum[key::axes] != ir::Ints{2}) return false;
+  const Node* square = passes::soleProducer(sum.input(0), core::Mul);
+  const Node* apart =
+      square && square->input(0) == square->input(1) ? passes::soleProducer(square->input(0), core::Sub) : nullptr;
+  if (!apart || sum.output()->element() != DataType::FLOAT || sum.output()->rank() != 3) return false;
+  const Dims& all = apart->output()->shape();
+  for (const auto& [a, b] : passes::bothOrders(*apart)) {
+    if (a->shape() != Dims{all[0], 1, all[2]} || passes::withRank(b->shape(), 3) != Dims{1, all[1], all[2]}) continue;
+    Value* packed = packedMatrix(rewriter, rewriter.transposeMatrix(rewriter.reshape(b, {all[1], all[2]})), false, isa);
+    const ir::Attributes attributes =
+        withEmptyEpilogue({key::thin(false), key::codes({})}, sum).with({key::shape({all[0], all[1]})});
+    Value* rows = rewriter.reshape(a, {all[0], all[2]});
+    return rewriter.replace(
+        rewriter.reshape(rewriter.add(op::Distances, {rows, packed, rewriter.scalar(DataType::FLOAT, 0)}, attributes),
+                         sum.output()->shape()));
+  }
+  return false;
+}
+
 /// Constant weights that were dequantised block by block stay as their codes.
 bool lowerCodedMatMul(Rewriter& rewriter, Node& product, Isa isa) {
   const ir::RecipePtr weights = product.is(core::MatMul) ? product.input(1)->recipe() : nullptr;
@@ -86,9 +115,7 @@ bool lowerMatMul(Rewriter& rewriter, Node& product, Isa isa) {
   const ir::Type& b = product.input(1)->type();
   const Dim &depth = b.dim(-2), &columns = b.dim(-1);
   const bool thin = kernels::Packing::favorsThin(isa, depth.example(), depth.example(), columns.example());
-  Dims packedShape(b.shape.begin(), b.shape.end() - 1);
-  packedShape.back() = wholeVectors(columns, isa) * depth;
-  Value* packed = rewriter.add(op::PackMatrix, {product.input(1)}, {key::thin(thin), key::shape(packedShape)});
+  Value* packed = packedMatrix(rewriter, product.input(1), thin, isa);
   Value* noBias = rewriter.scalar(DataType::FLOAT, 0);
   return rewriter.replace(rewriter.add(op::MatMul, {product.input(0), packed, noBias},
                                        withEmptyEpilogue({key::thin(thin), key::codes({})}, product)));
@@ -161,7 +188,8 @@ void selectAlgorithms(ir::Graph& graph, Isa isa) {
                                 [&](Rewriter& rewriter, Node& node) { return lowerCodedMatMul(rewriter, node, isa); },
                                 [&](Rewriter& rewriter, Node& node) { return lowerMatMul(rewriter, node, isa); },
                                 [&](Rewriter& rewriter, Node& node) { return lowerRecurrence(rewriter, node, isa); },
-                                absorbReflection, absorbUpsampling});
+                                [&](Rewriter& rewriter, Node& node) { return lowerDistances(rewriter, node, isa); },
+                                passes::simplifyReshape, passes::foldConstant, absorbReflection, absorbUpsampling});
 }
 
 }  // namespace willow::cpu

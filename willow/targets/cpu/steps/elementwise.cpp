@@ -43,7 +43,9 @@ Kernel makeMap(const Request& request) {
   LoopNest nest = LoopNest::inMemoryOrder(views);
   Loop columns = nest.takeInnermost(), rows = nest.takeInnermost();
   // Gathering a long strided row beats leaving most lanes idle.
-  if (columns.size * 4 <= lanesOf(request.isa) && rows.size > columns.size) std::swap(rows, columns);
+  const DataType registers = request[key::registers];
+  if (columns.size * (registers == DataType::FLOAT ? 4 : 1) <= lanesOf(request.isa) && rows.size > columns.size)
+    std::swap(rows, columns);
 
   std::vector<Plane> planes;
   for (size_t i = 0; i < views.size(); ++i) planes.push_back(planeOf(views[i], rows.strides[i], columns.strides[i]));
@@ -57,8 +59,11 @@ Kernel makeMap(const Request& request) {
                 };
                 kernels::Planes inputs;
                 for (void* data : frame.inputs) inputs.push_back(at(inputs.size() + 1, data));
-                kernels::map(isa, program, {inputs.data(), inputs.size()}, at(0, frame.outputs[0]), blockRows.size(),
-                             blockColumns.size());
+                const std::span<const Plane> all(inputs.data(), inputs.size());
+                const Plane output = at(0, frame.outputs[0]);
+                registers == DataType::FLOAT
+                    ? kernels::map(isa, program, all, output, blockRows.size(), blockColumns.size())
+                    : kernels::mapWide(isa, registers, program, all, output, blockRows.size(), blockColumns.size());
               });
             }}}};
 }

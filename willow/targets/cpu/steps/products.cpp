@@ -91,7 +91,7 @@ ProductTasks::ProductTasks(const kernels::Packing& packing, int64_t turns, int64
 }
 
 Kernel makeProduct(const Request& request, const kernels::Packing& packing, const View& left, const View& packed,
-                   std::vector<View> views) {
+                   std::vector<View> views, decltype(&kernels::multiply) product) {
   const size_t planeCount = views.size(), leftIndex = planeCount, packedIndex = planeCount + 1;
   views.insert(views.end(), {left, packed});
   LoopNest nest = LoopNest::inMemoryOrder(views, [&](int64_t axis) { return axis + 1 < left.rank(); });
@@ -110,21 +110,29 @@ Kernel makeProduct(const Request& request, const kernels::Packing& packing, cons
     sink.shift(task.rows.begin, 0);
     const float* first =
         static_cast<const float*>(frame.inputs[0]) + nest.offsetOf(leftIndex, task.turn) + task.rows.begin * stride;
-    multiply(packing, {first, task.rows.size(), stride, packing.depth()},
-             static_cast<const float*>(frame.inputs[1]) + nest.offsetOf(packedIndex, task.turn), task.panels, sink,
-             reinterpret_cast<float*>(frame.scratch));
+    product(packing, {first, task.rows.size(), stride, packing.depth()},
+            static_cast<const float*>(frame.inputs[1]) + nest.offsetOf(packedIndex, task.turn), task.panels, sink,
+            reinterpret_cast<float*>(frame.scratch));
   };
   return {{{tasks.count(), run}}, multiplyScratch(packing, tasks.mostRows()) * kFloatBytes};
 }
 
-Kernel makeMatMul(const Request& request) {
+namespace {
+
+Kernel makeOfMatrices(const Request& request, decltype(&kernels::multiply) product) {
   const Extents& shape = request.outputs[0].shape;
   const std::span<const int64_t> batch = spanOf(shape).first(shape.size() - 2);
   View packed = withLeadingAxes(request.inputs[1], batch, 1);
   packed.strides.back() = 0;
   const kernels::Packing packing = packingOf(request, request.inputs[0].shape.back(), shape.back());
-  return makeProduct(request, packing, withLeadingAxes(request.inputs[0], batch, 2), packed, sinkViewsOf(request));
+  return makeProduct(request, packing, withLeadingAxes(request.inputs[0], batch, 2), packed, sinkViewsOf(request),
+                     product);
 }
+
+}  // namespace
+
+Kernel makeMatMul(const Request& request) { return makeOfMatrices(request, kernels::multiply); }
+Kernel makeDistances(const Request& request) { return makeOfMatrices(request, kernels::squaredDistances); }
 
 Kernel makePackMatrix(const Request& request) {
   const View& matrix = request.inputs[0];

@@ -82,6 +82,6 @@ double rowCyclesOf(const kernels::Packing& packing);
 /// A product whose left operand and sink have their last axis as columns, and whose other axes agree. `packed` has
 /// those axes too, and a stride of zero along the ones that share a matrix.
 Kernel makeProduct(const Request& request, const kernels::Packing& packing, const View& left, const View& packed,
-                   std::vector<View> sinkViews);
+                   std::vector<View> sinkViews, decltype(&kernels::multiply) product = kernels::multiply);
 
 }  // namespace willow::cpu

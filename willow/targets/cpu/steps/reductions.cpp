@@ -1,6 +1,7 @@
 // The steps that look along whole axes: reductions, softmax and the statistics of norms.
 #include <cmath>
 
+#include "willow/ir/series_ops.hpp"
 #include "willow/kernels/reduce.hpp"
 #include "willow/targets/cpu/ops.hpp"
 #include "willow/targets/cpu/steps/geometry.hpp"
@@ -113,6 +114,17 @@ Kernel makeReduce(const Request& request) {
                        }
                      }};
   return {{first, second}, 0, turns * partial.imageStride * partial.elementBytes};
+}
+
+Kernel makeArgExtreme(const Request& request) {
+  Matrices matrices(request, {1});
+  matrices.output = planeOf(request.outputs[0], matrices.output.rowStride, 1);
+  const auto find = matrices.alongRows ? kernels::findInRows : kernels::findInColumns;
+  return {{matrices.share(
+      tasksFor(request, 2 * kFoldCycles),
+      [=, isa = request.isa, extreme = request[key::largest] ? Reduction::Max : Reduction::Min,
+       last = request[key::fromEnd]](const Frame&, const Plane& input, const Plane& output, int64_t rows,
+                                     int64_t columns) { find(isa, extreme, last, input, rows, columns, output); })}};
 }
 
 Kernel makeSoftmax(const Request& request, bool logarithmic) {

@@ -4,6 +4,7 @@
 
 #include "willow/ir/forest_ops.hpp"
 #include "willow/ir/scatter_ops.hpp"
+#include "willow/ir/series_ops.hpp"
 #include "willow/reference/evaluate.hpp"
 #include "willow/targets/cpu/ops.hpp"
 #include "willow/targets/cpu/quantized.hpp"
@@ -55,6 +56,8 @@ Kernel makeKernel(std::string_view name, const Request& request) {
       {core::AveragePool.name, makePool},
       {core::Resize.name, makeResize},
       {core::Reduce.name, makeReduce},
+      {core::ArgExtreme.name, makeArgExtreme},
+      {op::Distances.name, makeDistances},
       {core::Softmax.name, [](const Request& softmax) { return makeSoftmax(softmax, false); }},
       {core::LogSoftmax.name, [](const Request& softmax) { return makeSoftmax(softmax, true); }},
       {core::LayerNorm.name, makeLayerNorm},

@@ -48,6 +48,7 @@ Kernel makeForest(const Request& request);
 Kernel makePackMatrix(const Request& request);
 Kernel makePackCodes(const Request& request);
 Kernel makeMatMul(const Request& request);
+Kernel makeDistances(const Request& request);
 Kernel makeAttention(const Request& request);
 
 Kernel makePackFilters(const Request& request);
@@ -57,6 +58,7 @@ Kernel makePool(const Request& request);
 Kernel makeResize(const Request& request);
 
 Kernel makeReduce(const Request& request);
+Kernel makeArgExtreme(const Request& request);
 Kernel makeSoftmax(const Request& request, bool logarithmic);
 Kernel makeLayerNorm(const Request& request);
 Kernel makeMoments(const Request& request);

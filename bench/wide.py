@@ -1,7 +1,6 @@
 """Models of every kind against ONNX Runtime, with the time that Willow spends on the reference evaluator."""
 
 import dataclasses
-import math
 import os
 import re
 from collections import defaultdict
@@ -28,8 +27,8 @@ TOLERANCES = {
     "shufflenet-v2-qdq": QUANTIZED_TOLERANCE,
     "minilm-l6-int8": QUANTIZED_TOLERANCE,
     "candy-8-fp16": FLOAT16_TOLERANCE,
-    # It takes the phases of spectral bins that are all but zero, so only the length of its sound can be compared.
-    "kokoro": math.inf,
+    # It takes the phases of spectral bins that are all but zero, so its sound can only be held to a length and a range.
+    "kokoro": 2,
 }
 #: More than the sizes that Willow keeps bound, so that each step meets a new one, as it does in real use.
 DECODED_TOKENS = 40

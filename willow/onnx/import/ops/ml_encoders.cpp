@@ -23,20 +23,44 @@ Value* translated(NodeReader& node, Value* x, Value* keys, Value* values, Value*
   return node.add(op::Gather, {table, positionsAmong(node, x, keys)}, {key::axis(0)});
 }
 
+/// An unknown category must stop the run, which it does as an index out of range.
+Value* stoppedIf(NodeReader& node, Value* hot, Value* isUnknown) {
+  Value* index = node.cast(isUnknown, DataType::INT64);
+  return node.add(op::Mul,
+                  {hot, node.add(op::Gather, {ml::listOf(node, {1}, DataType::FLOAT), index}, {key::axis(0)})});
+}
+
+/// Whether the categories are distinct, and no other integer rounds to one of them as a float32.
+bool areDistinctAsFloats(Ints categories) {
+  constexpr int64_t kExact = 1 << 24;
+  std::ranges::sort(categories);
+  return !categories.empty() && categories.front() > -kExact && categories.back() < kExact &&
+         std::ranges::adjacent_find(categories) == categories.end();
+}
+
+/// Compares in float32, which the tuned kernels do far faster than they could look each category up.
+Value* oneHotOfSmallIntegers(NodeReader& node, Value* x, Value* categories) {
+  Value* hot = node.cast(node.add(op::Equal, {node.cast(x, DataType::FLOAT), node.cast(categories, DataType::FLOAT)}),
+                         DataType::FLOAT);
+  if (node.flag("zeros")) return hot;
+  Value* found = node.reduce(hot, {x->rank() - 1}, ir::Reduction::Sum);
+  Value* allFound = node.reduce(found, axesFrom(0, x->rank()), ir::Reduction::Product);
+  return stoppedIf(node, hot, node.add(op::Less, {allFound, node.like(hot, 1)}));
+}
+
 Value* oneHotEncoder(NodeReader& node) {
   Value* x = holdsStrings(node.input()) ? node.input() : node.cast(node.input(), DataType::INT64);
   Value* categories =
       holdsStrings(x) ? stringList(node, node.texts("cats_strings")) : ml::integerList(node, "cats_int64s");
   Dims shape = x->shape();
   shape.emplace_back(1);
-  Value* positions = positionsAmong(node, node.reshape(x, shape), categories);
+  x = node.reshape(x, shape);
+  if (!holdsStrings(x) && areDistinctAsFloats(node.integers("cats_int64s")))
+    return oneHotOfSmallIntegers(node, x, categories);
+  Value* positions = positionsAmong(node, x, categories);
   Value* hot =
       node.cast(node.add(op::Equal, {positions, node.positions(categories->shape()[0], 0, 1)}), DataType::FLOAT);
-  if (node.flag("zeros")) return hot;
-  // An unknown category must stop the run, which it does as an index out of range.
-  Value* isUnknown = node.cast(node.add(op::Less, {positions, node.like(positions, 0)}), DataType::INT64);
-  return node.add(op::Mul,
-                  {hot, node.add(op::Gather, {ml::listOf(node, {1}, DataType::FLOAT), isUnknown}, {key::axis(0)})});
+  return node.flag("zeros") ? hot : stoppedIf(node, hot, node.add(op::Less, {positions, node.like(positions, 0)}));
 }
 
 /// `role` is "keys" or "values".

@@ -242,8 +242,8 @@ def test_packed_weights_stay_packed(isa, bits, block, zeros, monkeypatch):
     blocks = -(-depth // block)
     codes, points = octets(columns, blocks, block * bits // 8), octets(columns, -(-blocks * bits // 8))
     for rows in (1, 7):
-        model, feed = contrib("MatMulNBits", floats(rows, depth), codes, floats(columns, blocks), points if zeros else None,
-                              K=depth, N=columns, bits=bits, block_size=block)  # fmt: skip
+        model, feed = contrib("MatMulNBits", floats(rows, depth), codes, floats(columns, blocks),
+                              points if zeros else None, K=depth, N=columns, bits=bits, block_size=block)  # fmt: skip
         report = assert_matches_onnxruntime(model, "cpu", feed).report()
         assert report["reference_ops"] == []
         assert report["memory"]["weight_bytes"] < depth * columns * 2

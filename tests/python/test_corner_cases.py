@@ -72,3 +72,23 @@ def test_branches_that_only_the_fed_sizes_suit_wait_for_the_first_run():
     }""")
     results = willow.compile(model).run({"data": np.ones(100, np.float32), "x": np.float32([4, 5, 6])})
     assert results["y"].tolist() == [-4, -5, -6]
+
+
+@each_device
+def test_hardmax_of_empty_rows(device):
+    assert_matches_onnxruntime(one_node("Hardmax", 13, floats(2, 0), open_sizes=True), device, {"x": floats(2, 0)})
+
+
+@each_device
+def test_a_shape_that_a_branch_works_out_from_sizes_alone(device):
+    model = parse("""g (bool c, float[n] x) => (y) {
+        y = If(c) <else_branch = b () => (v) { v = Identity(x) }, then_branch = a () => (u) {
+            size = Shape(x)
+            real = Cast<to=1>(size)
+            square = Mul(real, real)
+            root = Sqrt(square)
+            same = Cast<to=7>(root)
+            u = ConstantOfShape(same)
+        }>
+    }""")
+    assert_matches_onnxruntime(model, device, *({"c": np.array(True), "x": floats(n)} for n in (3, 5)))

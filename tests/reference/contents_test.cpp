@@ -55,7 +55,7 @@ void checkNeedsGuards(const std::string& nodes, int leastSizes) {
   const ir::Value& y = *graph.outputs()[0].value;
   BOOST_TEST(!reference::ProvenContents().dimsOf(y));
   BOOST_TEST(graph.symbols().guards().empty());
-  checkAgainstRuns(graph, reference::GuardedContents(graph.symbols(), nullptr).dimsOf(y), leastSizes);
+  checkAgainstRuns(graph, reference::GuardedContents(graph, nullptr).dimsOf(y), leastSizes);
 }
 
 }  // namespace

@@ -168,8 +168,8 @@ Tensor GuardedContents::tensorOf(const ir::Value& value) {
 }
 
 bool GuardedContents::isInMainGraph(const ir::Value& value) const {
-  return std::ranges::none_of(
-      allBehind(value), [&](const ir::Value* next) { return captured_.contains(next) || carried_.contains(next); });
+  if (!value.producer()) return std::ranges::count(main_.inputs(), &value) > 0;
+  return std::ranges::any_of(main_.nodes(), [&](const ir::Node& node) { return &node == value.producer(); });
 }
 
 ir::Dims GuardedContents::observe(const ir::Value& value, std::optional<int64_t> guess) {

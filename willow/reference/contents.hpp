@@ -42,8 +42,8 @@ class GuardedContents {
   /// Makes symbols of the elements of a value of the main graph, with that guess at their examples if there is one.
   using Observe = std::function<ir::Dims(const ir::Value& value, std::optional<int64_t> guess)>;
 
-  GuardedContents(ir::Symbols& symbols, ReadInput readInput, Observe observe = nullptr)
-      : symbols_(symbols), readInput_(std::move(readInput)), observe_(std::move(observe)) {}
+  GuardedContents(const ir::Graph& main, ReadInput readInput, Observe observe = nullptr)
+      : main_(main), symbols_(main.symbols()), readInput_(std::move(readInput)), observe_(std::move(observe)) {}
 
   /// Says that the input of a subgraph stands for a value of the graph around it.
   void capture(const ir::Value& inner, const ir::Value& outer) { captured_[&inner] = &outer; }
@@ -79,6 +79,7 @@ class GuardedContents {
   Tensor specializeStep(const ir::Value& value, std::span<const Tensor> sources);
   const ir::Dims* knownIntegers(const ir::Value& value) const;
 
+  const ir::Graph& main_;
   ir::Symbols& symbols_;
   ReadInput readInput_;
   Observe observe_;

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .steps import FLOATS
+from .tolerance import offset_in_deviations
 
 #: ONNX does not say what these make of NaN. docs/onnx.md does.
 ORDERING = {
@@ -21,6 +22,8 @@ WRONG_IN_THE_REFERENCE = {
 }
 #: ONNX Runtime's LRN keeps a running sum of squares, in which larger elements than this swamp the others.
 LARGEST_FOR_LRN = 8
+#: Its SkipLayerNormalization takes the variance as E[x²] − E[x]², which cancels beyond this many deviations.
+LARGEST_OFFSET = 8
 #: The cubes of smaller numbers underflow in float32, which ONNX Runtime computes them in.
 SMALLEST_FOR_POWERS = 1e-12
 
@@ -38,6 +41,10 @@ def may_overflow(op, x):
     return bound >= min(np.iinfo(x.dtype).max, 2**53)
 
 
+def has_special_values(step, feed):
+    return not all(np.isfinite(x.arrays[feed]).all() for x in step.inputs if x.is_float and not x.constant)
+
+
 def is_disputed(step, feed):
     op, operands = step.node.op_type, list(step.operands(feed).values())
     floats = [array for array in operands if array.dtype in FLOATS]
@@ -51,7 +58,7 @@ def is_disputed(step, feed):
     # Its recurrences, and its Tanh of float64, swallow NaN. The other peer cannot outvote it on these.
     if op in ("If", "Loop", "Scan", "RNN", "GRU", "LSTM"):
         results = [value.arrays[feed] for value in step.outputs if value.is_float]
-        return not all(np.isfinite(array).all() for array in floats + results)
+        return has_special_values(step, feed) or not all(np.isfinite(array).all() for array in results)
     if op in ("LpPool", "GlobalLpPool") and any(((x != 0) & (np.abs(x) < SMALLEST_FOR_POWERS)).any() for x in floats):
         return True
     if op in INTERPOLATING and step.attribute("mode") != b"nearest":
@@ -61,6 +68,11 @@ def is_disputed(step, feed):
     # ONNX's formula for the padding can be negative here. ONNX Runtime then crops.
     if op.endswith("Pool") and step.attribute("auto_pad"):
         return any(np.greater(step.attribute("strides"), step.attribute("kernel_shape")))
+    # The text of opset 9 gives no class to a negative index. Both peers count it from the end.
+    if op == "OneHot":
+        return step.opset < 11 and (operands[0] < 0).any()
+    if op == "SkipLayerNormalization":
+        return offset_in_deviations(step, step.operands(feed)) > LARGEST_OFFSET
     if op == "LRN":
         return not (np.abs(operands[0]) <= LARGEST_FOR_LRN).all()
     return op in ("Cast", "CastLike") and casts_out_of_range(operands[0], step.outputs[0].dtype)

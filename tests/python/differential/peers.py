@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 import onnx
 
-from .disputes import WRONG_IN_THE_REFERENCE, is_disputed
+from .disputes import WRONG_IN_THE_REFERENCE, has_special_values, is_disputed
 from .specification import is_nearest_resize, nearest_resize
 from .steps import FLOATS, HALVES, Finding
-from .tolerance import Tolerance
+from .tolerance import Tolerance, distance
 from .workers import Worker, WorkerLost
 
 #: In seconds. A peer that takes longer has no opinion.
@@ -38,6 +38,10 @@ def run_onnx_reference(model, feed):
 
     with warnings.catch_warnings(action="ignore"):
         return [np.asarray(result) for result in ReferenceEvaluator(onnx.load_from_string(model)).run(None, feed)]
+
+
+def same_special_values(a, b):
+    return a.shape == b.shape and np.isfinite(distance(a, b)).all()
 
 
 class Peers:
@@ -90,7 +94,7 @@ class Peers:
             if objection := self.objection(step, feed, [nearest_resize(step, step.operands(feed))], None):
                 raise Finding(f"{step}, feed {feed}: by the specification, {objection}")
             return "confirmed by the specification"
-        objections = []
+        objections, opinions = [], []
         for name, peer in (("ONNX Runtime", run_onnxruntime), ("ONNX's reference", run_onnx_reference)):
             results, precision = self.opinion(peer, step, feed)
             if results is None:
@@ -100,9 +104,13 @@ class Peers:
                 return f"confirmed by {name}"
             if objections or peer is run_onnxruntime or step.node.op_type not in WRONG_IN_THE_REFERENCE:
                 objections.append(f"in {name}, {objection}")
-        if objections:
-            raise Finding(f"{step}, feed {feed}: {'; '.join(objections)}")
-        return "run by no peer"
+                opinions.append(results)
+        if not objections:
+            return "run by no peer"
+        # Each peer has its own ways with NaN and infinity, so those count only where both have the same.
+        if has_special_values(step, feed) and not (len(opinions) == 2 and all(map(same_special_values, *opinions))):
+            return "left open by the standard"
+        raise Finding(f"{step}, feed {feed}: {'; '.join(objections)}")
 
     def check_refusal(self, step, feed, error):
         if self.opinion(run_onnxruntime, step, feed)[0] is not None:

@@ -40,6 +40,8 @@ COMPOUND = {"Resize", "GridSample", "RoiAlign", "RNN", "GRU", "LSTM", "If", "Loo
 EXPONENTIAL, UPSET = {"Softmax", "Exp", *ATTENTIONS}, 0.1
 #: ONNX defines these in float32 even on float64, by `stash_type` or by the type of its constants.
 IN_FLOAT32 = {"LayerNormalization", "GroupNormalization", "RMSNormalization", "Attention", "Gelu", "HardSwish", "Selu"}
+#: These subtract a mean. Its rounding shifts all elements alike, as no disturbance of the operands does.
+CENTRING = {"LayerNormalization", "SkipLayerNormalization", "InstanceNormalization", "GroupNormalization"}
 #: Only their first operand is data. The others decide a shape or a case.
 FIRST_OPERAND_ONLY = {"Pow", "Resize", "RoiAlign"}
 
@@ -63,11 +65,25 @@ def distance(a, b):
     return np.where(same, 0, np.nan_to_num(gap if a.dtype in FLOATS else np.maximum(gap, 1), nan=np.inf, posinf=np.inf))
 
 
+def offset_in_deviations(step, operands):
+    """For an op of CENTRING: how many standard deviations its elements can be from zero."""
+    op, (x, *others) = step.node.op_type, (operands[name].astype(np.float64) for name in step.node.input if name)
+    if op == "SkipLayerNormalization":
+        x = x + others[0] + sum(others[3:])
+    if x.size == 0:
+        return 0
+    first = {"InstanceNormalization": 2, "GroupNormalization": 1}.get(op, step.attribute("axis", -1))
+    rows = x.reshape(math.prod(x.shape[:first]) * step.attribute("num_groups", 1), -1)
+    return magnitudes(np.abs(rows).max(1) / np.sqrt(rows.var(1) + step.attribute("epsilon", 1e-5))).max()
+
+
 class Noise:
     """Disturbs arrays as rounding might. `precision` is a narrower type to allow for than their own, or None."""
 
-    def __init__(self, random, precision):
+    def __init__(self, random, precision, zeroes):
         self.random, self.precision = random, precision
+        #: Whether a result that is mostly rounding error becomes exactly 0, where a logarithm or a quotient is infinite.
+        self.zeroes = zeroes
 
     def unit(self, dtype, growth):
         return max(disturbance(dtype, growth), disturbance(self.precision or dtype, growth))
@@ -80,6 +96,9 @@ class Noise:
             growth, floor = TRANSFORM_GROWTH, magnitudes(result).max(initial=0)
         elif op in OF_ORDER_ONE:
             floor = 1
+        elif op in CENTRING:
+            scales = operands[step.node.input[2 if op.startswith("Skip") else 1]]
+            floor = offset_in_deviations(step, operands) * magnitudes(scales).max(initial=0)
         elif op in COMPOUND:
             floor = max(
                 magnitudes(x).max(initial=1) for x in [result, *operands.values()] if x.dtype in (*FLOATS, bool)
@@ -88,7 +107,12 @@ class Noise:
             moved = magnitudes(distance(result, expected)).max(initial=0)
             if moved > UPSET * magnitudes(expected).max(initial=0):
                 floor += moved / self.unit(result.dtype, growth)
-        return self.disturb(result, growth, floor, underflows=True)
+        result = self.disturb(result, growth, floor, underflows=True)
+        if self.zeroes and result.dtype in FLOATS:
+            return np.where(
+                magnitudes(distance(result, expected)) > magnitudes(expected) / 2, result * 0, result
+            ).astype(result.dtype)
+        return result
 
     def disturb(self, array, growth=1, floor=0, underflows=False):
         if array.dtype not in FLOATS:
@@ -145,7 +169,7 @@ class Tolerance:
             if not any(value.rounded for value in step.outputs):
                 continue
             operands = {name: disturbed.get(name, array) for name, array in step.operands(self.feed).items()}
-            noise = Noise(self.random, np.float32 if step.ops & IN_FLOAT32 else self.precision)
+            noise = Noise(self.random, np.float32 if step.ops & IN_FLOAT32 else self.precision, self.samples % 4 == 0)
             if step.rounds:
                 data = step.node.input[:1] if step.node.op_type in FIRST_OPERAND_ONLY else list(operands)
                 operands |= {name: noise.disturb(operands[name]) for name in data}

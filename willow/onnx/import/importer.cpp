@@ -202,7 +202,7 @@ Imported import(const ModelFiles& files, const Examples& examples, const std::ve
   const auto exampleOf = [&](const Value& input) { return readInput(graph, examples, input); };
   Observer observer(graph, examples);
   ImportState state{
-      files.external, Definitions(model), {graph.symbols(), exampleOf, std::bind_front(&Observer::observe, &observer)}};
+      files.external, Definitions(model), {graph, exampleOf, std::bind_front(&Observer::observe, &observer)}};
 
   // A caller who names the outputs may be cutting off the part of the model that is not supported.
   std::vector<const SourceNode*> needed;

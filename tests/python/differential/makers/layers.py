@@ -187,7 +187,7 @@ def along_axis(g, x):
         require(max(array.shape[axis] for array in x.arrays) <= 256)
         return g.op(op, x, axis=spelled, exclusive=g.pick(0, 1), reverse=g.pick(0, 1))
     # A disturbance breaks ties in more ways than can be sampled.
-    require(x.least(axis) > 0 and not x.rounded)
+    require((x.least(axis) > 0 or op == "Hardmax") and not x.rounded)
     if op == "TopK":
         return g.pick(*g.op(op, x, K=[g.between(1, x.least(axis))], axis=spelled, largest=g.pick(0, 1), outputs=2))
     if op == "Hardmax":

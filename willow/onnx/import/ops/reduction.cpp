@@ -89,6 +89,7 @@ Value* hardmax(NodeReader& node) {
   Value* x = node.input();
   int64_t axis = axisWithin(node.integer("axis"), x->rank());
   if (node.opset() < 13) x = node.reshape(x, flattenedAt(x->shape(), std::exchange(axis, 1)));
+  if (node.symbols().equal(x->shape()[axis], 0)) return node.input();
   Value* first = positionOfExtreme(node, x, axis, Reduction::Max, false);
   Value* isFirst = node.add(op::Equal, {node.positions(x->shape()[axis], axis, x->rank()), first});
   return node.reshape(node.cast(isFirst, x->element()), node.input()->shape());

@@ -92,3 +92,17 @@ def test_a_shape_that_a_branch_works_out_from_sizes_alone(device):
         }>
     }""")
     assert_matches_onnxruntime(model, device, *({"c": np.array(True), "x": floats(n)} for n in (3, 5)))
+
+
+@each_device
+def test_attention_scores_beyond_float16(device):
+    model = parse("g (float16[1,2,2] x) => (y) { y = com.microsoft.MultiHeadAttention<num_heads=1>(x, x, x) }")
+    model.opset_import.add(domain="com.microsoft", version=1)
+    x = np.float16([[[400, 0], [0, 400]]])
+    assert_agrees(willow.compile(model, device=device).run({"x": x})["y"], x)
+
+
+@each_device
+def test_a_softmax_into_part_of_a_concat_whose_innermost_size_is_one(device):
+    model = parse("g (float[9,n] x) => (y) { p = Softmax<axis=0>(x) y = Concat<axis=1>(x, p) }")
+    assert_matches_onnxruntime(model, device, *({"x": floats(9, n)} for n in (3, 1)))

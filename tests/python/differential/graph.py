@@ -153,7 +153,8 @@ class Graph(Data):
             node.attribute.append(helper.make_attribute(name, given, attr_type=kind))
         read = list(dict.fromkeys([*filter(None, inputs), *(value for body in bodies for value in body.captured())]))
         rounds = may_round(node, read)
-        step = Step(node, self.opset, read, rounds)
+        inner = [value for body in bodies for step in body.steps for value in [*step.inner, *step.outputs]]
+        step = Step(node, self.opset, read, rounds, inner)
         rounded = op not in ("Shape", "Size") and (rounds or any(value.rounded for value in read))
         results = zip(*(self.evaluate(step, feed) for feed in range(self.feeds)), strict=True)
         step.outputs = [Value(name, list(x), rounded=rounded) for name, x in zip(names, results, strict=True)]

@@ -82,6 +82,8 @@ class Step:
     inputs: list
     #: Whether the op itself may round in more than one way.
     rounds: bool
+    #: The values that its subgraphs make in their first turn.
+    inner: list
     outputs: list = ()
 
     def operands(self, feed):

@@ -33,7 +33,7 @@ OF_ORDER_ONE = {
     *("Erf", "Tanh", "Sigmoid", "Gelu", "Elu", "Selu", "Celu", "Softplus", "Mish", "HardSigmoid", "HardSwish", "Sin"),
     *("Cos", "LogSoftmax", "ReduceLogSum", "ReduceLogSumExp", "BiasGelu", "FastGelu", "QuickGelu"),
 }
-#: These round weights or states within, so their error is relative to their largest operand, or to 1.
+#: These round within, so their error is relative to the largest value that they meet, or to 1.
 COMPOUND = {"Resize", "GridSample", "RoiAlign", "RNN", "GRU", "LSTM", "If", "Loop", "Scan", *ATTENTIONS}
 #: Once a disturbance moves a result of these by UPSET of the largest, it decides which of many elements wins. Samples
 #: cannot show every winner, so all elements then get that much.
@@ -65,6 +65,14 @@ def distance(a, b):
     return np.where(same, 0, np.nan_to_num(gap if a.dtype in FLOATS else np.maximum(gap, 1), nan=np.inf, posinf=np.inf))
 
 
+def terms_in_sums(step, operands, result):
+    """Roughly how many go into one element of the result."""
+    op = step.node.op_type
+    if op.endswith(("Softmax", "Normalization")) and op != "BatchNormalization":
+        return math.prod(result.shape[step.attribute("axis", 1 if op.startswith(("Instance", "Group")) else -1) :])
+    return max(array.size for array in operands.values()) / max(result.size, 1)
+
+
 def offset_in_deviations(step, operands):
     """For an op of CENTRING: how many standard deviations its elements can be from zero."""
     op, (x, *others) = step.node.op_type, (operands[name].astype(np.float64) for name in step.node.input if name)
@@ -82,7 +90,7 @@ class Noise:
 
     def __init__(self, random, precision, zeroes):
         self.random, self.precision = random, precision
-        #: Whether a result that is mostly rounding error becomes exactly 0, where a logarithm or a quotient is infinite.
+        #: Whether a result that is mostly rounding error becomes exactly 0, where logarithms and quotients blow up.
         self.zeroes = zeroes
 
     def unit(self, dtype, growth):
@@ -90,8 +98,7 @@ class Noise:
 
     def disturb_result(self, step, operands, result, expected):
         op = step.node.op_type
-        terms = max(array.size for array in operands.values()) / max(result.size, 1)
-        growth, floor = math.sqrt(max(terms / TERMS_COVERED, 1)), 0
+        growth, floor = math.sqrt(max(terms_in_sums(step, operands, result) / TERMS_COVERED, 1)), 0
         if op in NORMWISE:
             growth, floor = TRANSFORM_GROWTH, magnitudes(result).max(initial=0)
         elif op in OF_ORDER_ONE:
@@ -100,9 +107,8 @@ class Noise:
             scales = operands[step.node.input[2 if op.startswith("Skip") else 1]]
             floor = offset_in_deviations(step, operands) * magnitudes(scales).max(initial=0)
         elif op in COMPOUND:
-            floor = max(
-                magnitudes(x).max(initial=1) for x in [result, *operands.values()] if x.dtype in (*FLOATS, bool)
-            )
+            met = [result, *operands.values(), *(array for value in step.inner for array in value.arrays)]
+            floor = max(magnitudes(x).max(initial=1) for x in met if x.dtype in (*FLOATS, bool))
         if op in EXPONENTIAL:
             moved = magnitudes(distance(result, expected)).max(initial=0)
             if moved > UPSET * magnitudes(expected).max(initial=0):

@@ -67,18 +67,28 @@ bool lowerLongSoftmax(Rewriter& rewriter, Node& softmax, int64_t longestRow) {
                               : rewriter.add(core::Sub, {shifted, rewriter.add(core::Log, {sum})}));
 }
 
-bool lowerAttention(Rewriter& rewriter, Node& attention) {
+/// An operand of a product, in the type that the matrix unit takes it in.
+Value* asFactor(Rewriter& rewriter, Value* x, bool half) {
+  return rewriter.cast(x, half || x->element() == DataType::FLOAT16 ? DataType::FLOAT16 : DataType::FLOAT);
+}
+
+/// The scores stay float32, since they can pass float16's range where the result does not.
+bool lowerAttention(Rewriter& rewriter, Node& attention, bool half) {
   if (!attention.is(core::Attention)) return false;
-  const DataType type = attention.output()->element();
-  Value* scores = rewriter.add(core::MatMul, {attention.input(0), rewriter.transposeMatrix(attention.input(1))});
-  scores = rewriter.add(core::Mul, {scores, rewriter.scalar(type, attention[key::scale])});
-  if (attention.inputs().size() == 4) scores = rewriter.add(core::Add, {scores, attention.input(3)});
+  Value *queries = asFactor(rewriter, attention.input(0), half), *values = attention.input(2);
+  Value* keys = asFactor(rewriter, rewriter.transposeMatrix(attention.input(1)), half);
+  Dims shape = queries->shape();
+  shape.back() = keys->shape().back();
+  Value* scores = rewriter.add(op::MatMul, {queries, keys}, {key::shape(shape)});
+  scores = rewriter.add(core::Mul, {scores, rewriter.scalar(DataType::FLOAT, attention[key::scale])});
+  if (attention.inputs().size() == 4)
+    scores = rewriter.add(core::Add, {scores, rewriter.cast(attention.input(3), DataType::FLOAT)});
   Value* shares = rewriter.add(core::Softmax, {scores}, {key::axis(scores->rank() - 1)});
   if (attention[key::zeroNaNs]) {
     Value* isNumber = rewriter.add(core::Equal, {shares, shares});
-    shares = rewriter.add(core::Where, {isNumber, shares, rewriter.scalar(type, 0)});
+    shares = rewriter.add(core::Where, {isNumber, shares, rewriter.scalar(DataType::FLOAT, 0)});
   }
-  return rewriter.replace(rewriter.add(core::MatMul, {shares, attention.input(2)}));
+  return rewriter.replace(rewriter.add(core::MatMul, {rewriter.cast(shares, values->element()), values}));
 }
 
 /// Each axis in turn is a gather, or a blend of two.
@@ -138,8 +148,7 @@ bool addSecondAxis(Rewriter& rewriter, Node& node) {
 bool lowerProduct(Rewriter& rewriter, Node& node, bool half) {
   if (!node.is(core::MatMul) && !node.is(core::Conv)) return false;
   const DataType declared = node.output()->element();
-  const DataType taken = half || declared == DataType::FLOAT16 ? DataType::FLOAT16 : DataType::FLOAT;
-  Value *x = rewriter.cast(node.input(0), taken), *w = rewriter.cast(node.input(1), taken);
+  Value *x = asFactor(rewriter, node.input(0), half), *w = asFactor(rewriter, node.input(1), half);
   const Dims& shape = node.output()->shape();
   if (node.is(core::MatMul))
     return rewriter.replace(rewriter.cast(rewriter.add(op::MatMul, {x, w}, {key::shape(shape)}), declared));
@@ -190,8 +199,10 @@ ir::Graph prepare(const ir::Graph& graph, bool half, int64_t longestRow) {
   }
   for (const auto& [name, value] : graph.outputs()) fixed.addOutput(name, twins.at(value));
 
-  passes::applyPatterns(fixed, {dropEmptyResult, lowerAttention, lowerOverwrite, addSecondAxis,
-                                [&](Rewriter& rewriter, Node& node) { return lowerProduct(rewriter, node, half); }});
+  passes::applyPatterns(
+      fixed, {dropEmptyResult, [&](Rewriter& rewriter, Node& node) { return lowerAttention(rewriter, node, half); },
+              lowerOverwrite, addSecondAxis,
+              [&](Rewriter& rewriter, Node& node) { return lowerProduct(rewriter, node, half); }});
   passes::widenHalves(fixed, [](const Node& node) {
     return node.is(op::MatMul) || node.is(op::Conv) || node.is(core::Cast) || node.op().kind == ir::OpKind::Movement;
   });

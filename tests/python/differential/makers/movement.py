@@ -242,5 +242,8 @@ def data_dependent(g, x):
         indices = g.op("NonZero", g.op("Greater", x, g.constant(1, x.dtype)) if g.chance(0.6) else x)
         return g.op("GatherND", x, g.op("Transpose", indices)) if g.chance(0.7) else indices
     if op == "Compress":
-        return g.op(op, x, g.weight([x.shape[axis]], np.dtype(bool)), axis=g.maybe(g.spelled(axis, x.rank), 0.8))
+        flattens = g.chance(0.2) and all(array.size for array in x.arrays)
+        return g.op(
+            op, x, g.weight([x.shape[axis]], np.dtype(bool)), axis=None if flattens else g.spelled(axis, x.rank)
+        )
     return g.pick(*g.op(op, x, sorted=g.pick(0, 1), outputs=4))

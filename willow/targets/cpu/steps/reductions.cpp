@@ -34,7 +34,9 @@ struct Matrices {
         LoopNest::inMemoryOrder({views.data(), 1}, [&](int64_t axis) { return std::ranges::count(axes, axis) > 0; });
     const int64_t length = inner.count(), inputStride = inner.innermost().strides[0];
     const int64_t outputStride = axes.size() == 1 ? views[1].strides[axes[0]] : 0;
-    alongRows = inputStride == 1 && length > 1;
+    // The axis that was to be innermost may have size 1 in this run, and leave another one so in the input alone.
+    const bool outputHasRows = axes.size() != 1 || views[1].shape[axes[0]] == 1 || outputStride == 1;
+    alongRows = inputStride == 1 && length > 1 && outputHasRows;
     const auto& [size, strides] = nest.innermost();
     const Loop across = nest.takeInnermostIf(alongRows || (strides[0] == 1 && strides[1] == 1));
     rows = alongRows ? across.size : length;

@@ -1,4 +1,4 @@
-"""Small models on which the differential tests once found a fault."""
+"""Small models at the corners of ops, most of which the differential tests found."""
 
 import numpy as np
 import pytest
@@ -106,3 +106,25 @@ def test_attention_scores_beyond_float16(device):
 def test_a_softmax_into_part_of_a_concat_whose_innermost_size_is_one(device):
     model = parse("g (float[9,n] x) => (y) { p = Softmax<axis=0>(x) y = Concat<axis=1>(x, p) }")
     assert_matches_onnxruntime(model, device, *({"x": floats(9, n)} for n in (3, 1)))
+
+
+@each_device
+def test_gemm_truncates_fractions_of_integers(device):
+    a, b, c = np.int32([[3, -4], [-7, 1]]), np.int32([[1, 2], [5, -2]]), np.int32([1, -6])
+    engine = willow.compile(one_node("Gemm", 21, a, b, c, alpha=0.5, beta=0.25), device=device)
+    assert_agrees(engine.run({"x": a})["y0"], (0.5 * (a @ b) + 0.25 * c).astype(np.int32))
+
+
+def test_buffers_are_held_to_the_sizes_that_data_gives_in_the_end():
+    model = parse("""g (int64[100] x) => (values, first) {
+        positions = NonZero(x)
+        values, first = Unique(positions)
+    }""")
+    engine, x = willow.compile(model), np.zeros(100, np.int64)
+    for count in (0, 3, 0, 1):
+        x[:] = np.arange(100) < count
+        buffers = {name: np.empty(count, np.int64) for name in ("values", "first")}
+        engine.run({"x": x}, out=buffers)
+        assert buffers["values"].tolist() == buffers["first"].tolist() == list(range(count))
+    with pytest.raises(willow.Error, match=r"the output 'first' is int64\[1\], but its buffer is int64\[2\]"):
+        engine.run({"x": x}, out={"first": np.empty(2, np.int64)})

@@ -15,7 +15,7 @@ from differential.tolerance import Tolerance
 from differential.workers import Worker, WorkerLost
 
 #: The first few, and one for each kind of graph that those lack. The command prints the first seed of each kind.
-QUICK_SEEDS = [*range(65), 114, 125, 169, 308]
+QUICK_SEEDS = [*range(70), 71, 102, 210, 218]
 
 
 @pytest.fixture(scope="module")

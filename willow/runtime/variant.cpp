@@ -142,14 +142,24 @@ std::optional<std::vector<ir::Symbol>> Variant::run(RunList<int64_t> values, con
   for (size_t i = 0; i < executable_.inputNames.size(); ++i) slots[i] = &feed.at(executable_.inputNames[i]);
   for (size_t i = 0; i < names.size(); ++i) slots[firstOutputSlot() + i] = outputs.find(names[i]);
 
+  const auto fits = [&](const Tensor& buffer, int slot) {
+    return buffer.type() == executable_.slots[slot].element && hasShape(buffer, executable_.slots[slot], symbols);
+  };
+  const auto checkBuffers = [&] {
+    for (size_t i = 0; i < names.size(); ++i) {
+      const Tensor* buffer = outputs.find(names[i]);
+      const ir::Type& type = executable_.slots[firstOutputSlot() + i];
+      if (!buffer || fits(*buffer, static_cast<int>(firstOutputSlot() + i))) continue;
+      fail("the output '{}' is {}, but its buffer is {}", names[i],
+           describe(type.element, ir::evaluate(type.shape, symbols)), buffer->describe());
+    }
+  };
+  // Until the guards on what a run observes have held, the shapes of its outputs are only assumed.
+  if (executable_.observedValues == 0) checkBuffers();
   const auto provide = [&](int slot) {
     const ir::Type& type = executable_.slots[slot];
-    if (!slots[slot]) {
+    if (!slots[slot] || !fits(*slots[slot], slot))
       slots[slot] = &(made[slot] = Tensor(type.element, ir::evaluate(type.shape, symbols)));
-    } else if (slots[slot]->type() != type.element || !hasShape(*slots[slot], type, symbols)) {
-      fail("the output '{}' is {}, but its buffer is {}", names[slot - firstOutputSlot()],
-           describe(type.element, ir::evaluate(type.shape, symbols)), slots[slot]->describe());
-    }
   };
   const auto tensorsIn = [&](const std::vector<int>& numbers) {
     RunList<const Tensor*> tensors;
@@ -176,6 +186,7 @@ std::optional<std::vector<ir::Symbol>> Variant::run(RunList<int64_t> values, con
     if (!guardsHold(static_cast<int>(end), symbols)) return observed;
   }
 
+  if (executable_.observedValues > 0) checkBuffers();
   outputs.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i) {
     if (!outputs.find(names[i])) outputs.set(names[i], std::move(made[firstOutputSlot() + i]));

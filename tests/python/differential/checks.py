@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ MACHINES = ({}, {"tiles": 4}, {"tiles": 7, "chips": 3}, {"tiles": 60, "tile_byte
 STALE_BYTE = 0x5A
 #: A larger input decides no shape.
 MOST_SHAPE_ELEMENTS = 8
+#: In seconds. A forked child that hangs ends itself after this long.
+CHILD_PATIENCE = 200
 
 
 @contextmanager
@@ -194,6 +197,7 @@ def forked(checks, folder, plain):
     child = os.fork()
     if child == 0:
         status = 1
+        signal.alarm(CHILD_PATIENCE)
         try:
             checks.verified(engine)
             status = 0

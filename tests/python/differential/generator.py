@@ -24,7 +24,7 @@ MOVEMENT = (
     *(movement.scatter, movement.from_sizes, movement.data_dependent, spellings.sandwich, spellings.twice),
 )
 PICTURES = (
-    *(layers.conv, spellings.fused_layer) * 3,
+    *(layers.conv, layers.dense_conv, spellings.fused_layer) * 3,
     *(layers.pool, layers.resize) * 2,
     *(layers.conv_transpose, layers.batch_norm, layers.norm, layers.grid_sample, spellings.gated_activation),
 )
@@ -39,6 +39,12 @@ QUANTIZED = (quantized.layer, quantized.layer, quantized.round_trip, contrib.few
 SPECIAL = (
     *(contrib.fused, contrib.skip_norm, contrib.multi_head_attention, contrib.group_query_attention),
     *(rare.fourier, rare.regions, rare.suppression, rare.rearrangement, rare.rotary_embedding),
+)
+#: Tuned kernels among views, so that each meets every layout.
+LAYOUTS = (
+    *(movement.transpose, movement.concat, layers.softmax, layers.reduction) * 2,
+    *(movement.reshape, movement.slice_, movement.pad, movement.repeat, elementwise.arithmetic, layers.along_axis),
+    *(layers.matmul, layers.conv, layers.pool, layers.resize, layers.norm, spellings.attention),
 )
 #: A graph draws half of its makers from one family, so that those meet each other, and the rest from any.
 FAMILIES = (ELEMENTWISE, MOVEMENT, PICTURES, SEQUENCES, CONTROL, QUANTIZED, SPECIAL)
@@ -59,7 +65,11 @@ def first_input(g, family):
         rare = (0,) if g.chance(0.06) else ()
         return g.open_size(*choices, *rare * 3) if g.chance(0.6) else g.pick(*choices, *rare * 3)
 
-    if family is PICTURES and g.chance(0.3):
+    if family is LAYOUTS:
+        # An open size that is 1 changes which axis is innermost.
+        shape = [g.open_size(1, 1, 3, 9, 17) if g.chance(0.6) else g.pick(1, 2, 8, 16) for _ in range(g.between(2, 4))]
+        return g.input(shape, g.pick(*[np.float32] * 4, np.float16, np.int64))
+    if family is PICTURES and g.chance(0.4):
         # Wide enough for Winograd, and for more than one task.
         shape = [size(1, 1, 2), g.pick(16, 32, 48, 64), size(8, 14, 19), size(9, 12, 20)]
     elif family in (SEQUENCES, QUANTIZED) and g.chance(0.15):
@@ -75,18 +85,17 @@ def first_input(g, family):
         FLOATS if family in (PICTURES, QUANTIZED, SPECIAL) or g.chance(0.5) else (*elementwise.TYPES, *[np.int64] * 4)
     )
     dtype = np.dtype(np.float32 if g.chance(0.5) else g.pick(*others))
-    # The squares of a few hundred are beyond float16.
     return g.input(
         shape, dtype, scale=g.pick(*[1] * 7, 0.01, 10, 300), special=g.chance(0.25 if dtype in FLOATS else 0.6)
     )
 
 
 def grow(g):
-    family = g.pick(*FAMILIES, PICTURES, SEQUENCES)
+    family = g.pick(*FAMILIES, PICTURES, PICTURES, SEQUENCES, LAYOUTS, LAYOUTS)
     g.pool.append(first_input(g, family))
     wanted = g.between(1, 7)
     for _ in range(4 * wanted):
-        maker = g.pick(*(family if g.chance(0.5) else EVERYTHING))
+        maker = g.pick(*(family if family is LAYOUTS or g.chance(0.5) else EVERYTHING))
         operands = [g.pool[-1]] * g.chance(0.7) + [g.pick(*g.pool) for _ in range(2)]
         wanted -= any(g.attempt(maker, x) for x in operands)
         if wanted == 0:

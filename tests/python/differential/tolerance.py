@@ -20,8 +20,8 @@ ROUNDINGS, HALF_ROUNDINGS = 8, 1.5
 MARGIN = 4
 #: A threshold within reach is crossed in about every second one, so all of these miss it once in 10^12 times.
 MOST_SAMPLES = 40
-#: A sum of n terms gathers about sqrt(n) roundings. ROUNDINGS covers this many.
-TERMS_COVERED = 64
+#: A sum of n terms gathers about sqrt(n) roundings, and more if many are equal. ROUNDINGS covers this many.
+TERMS_COVERED = 16
 #: Winograd's transforms spread an error of a few dozen roundings of the largest element over its neighbours.
 TRANSFORM_GROWTH = 4
 
@@ -70,6 +70,8 @@ def terms_in_sums(step, operands, result):
     op = step.node.op_type
     if op.endswith(("Softmax", "Normalization")) and op != "BatchNormalization":
         return math.prod(result.shape[step.attribute("axis", 1 if op.startswith(("Instance", "Group")) else -1) :])
+    if "MatMul" in op or op in ("Gemm", "Einsum"):
+        return math.sqrt(math.prod(operands[name].size for name in step.node.input[:2]) / max(result.size, 1))
     return max(array.size for array in operands.values()) / max(result.size, 1)
 
 

@@ -63,6 +63,20 @@ def conv(g, x):
     )
 
 
+def dense_conv(g, x):
+    """With the windows and the many channels that Winograd's algorithm takes."""
+    require(x.is_float and x.rank in (3, 4) and fixed(x, 1) >= 16)
+    require_picture(x)
+    taps = g.pick([3, 3], [3, 3], [3, 3], [5, 5], [1, 3], [3, 1], [1, 5], [5, 1])[4 - x.rank :]
+    pads = [
+        g.pick(n // 2, n // 2, n - 1, 0 if x.least(2 + i % len(taps)) >= n else n // 2) for i, n in enumerate(taps * 2)
+    ]
+    shape = [g.pick(16, 32, 33, 64, 70, fixed(x, 1)), fixed(x, 1), *taps]
+    require(max(array.size for array in x.arrays) // shape[1] * math.prod(shape) <= MOST_WORK)
+    weights = g.weight(shape, x.dtype, math.prod(shape[1:]) ** -0.5)
+    return g.op("Conv", x, weights, g.weight(shape[:1], x.dtype), pads=pads)
+
+
 def conv_transpose(g, x):
     require(x.is_float)
     attributes = window(g, x, (1, 2, 3, 4))
@@ -205,6 +219,9 @@ def batch_norm(g, x):
 
 def norm(g, x):
     require(x.is_float)
+    if x.dtype == np.float16 and g.chance(0.5):
+        # The squares of a few hundred are beyond float16.
+        x = g.input(x.shape, x.dtype, scale=300)
     op = g.pick("Layer", "Layer", "Instance", "Group", "RMS", "Lp", "LRN")
     axis, epsilon = g.pick(any_axis(g, x), x.rank - 1), g.pick(None, 1e-3, 0.1)
     if op in ("Layer", "RMS"):

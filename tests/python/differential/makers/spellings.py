@@ -133,8 +133,9 @@ def per_channel(g, x):
 def fused_layer(g, x):
     """A convolution or a product, with what may become its prologue and its epilogue."""
     require(x.is_float)
-    layer = g.pick(layers.conv, layers.conv, layers.matmul) if x.rank > 2 else g.pick(layers.gemm, layers.matmul)
-    if layer is layers.conv and g.chance(0.4):
+    convolutions = (layers.conv, layers.conv, layers.dense_conv, layers.dense_conv)
+    layer = g.pick(*convolutions, layers.matmul) if x.rank > 2 else g.pick(layers.gemm, layers.matmul)
+    if layer in convolutions and g.chance(0.4):
         x = g.pick(movement.pad, movement.pad, layers.resize)(g, x)
         layer = layers.pool if g.chance(0.2) else layer
     y = layer(g, x)

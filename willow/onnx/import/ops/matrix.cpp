@@ -11,8 +11,6 @@ Value* matMul(NodeReader& node) { return matrixProduct(node, node.input(0), node
 Value* scaledBy(NodeReader& node, Value* x, std::string_view name) {
   const double factor = node.real(name);
   if (factor == 1) return x;
-  if (!isFloat(x->element()) && factor != std::trunc(factor))
-    unsupported(fmt::format("{}={} on integers", name, factor));
   Value* scalar =
       isFloat(x->element()) ? node.like(x, factor) : node.cast(node.scalar(DataType::DOUBLE, factor), x->element());
   return node.add(op::Mul, {x, scalar});
@@ -27,11 +25,17 @@ Value* gemm(NodeReader& node) {
     result->name = x->name + ".T";
     return result;
   };
-  Value* product = scaledBy(node, node.add(op::MatMul, {matrix(0, "transA"), matrix(1, "transB")}), "alpha");
-  Value* addend = node.optionalInput(2);
-  if (!addend || node.real("beta") == 0) return product;
-  node.requireBroadcastsTo(addend, product->shape());
-  return node.add(op::Add, {product, scaledBy(node, addend, "beta")});
+  // Fractions of integers are summed in float64, and then truncated.
+  const auto isWhole = [&](std::string_view name) { return node.real(name) == std::trunc(node.real(name)); };
+  const DataType type = node.input()->element();
+  const DataType working = isFloat(type) || (isWhole("alpha") && isWhole("beta")) ? type : DataType::DOUBLE;
+  Value* product = node.add(op::MatMul, {matrix(0, "transA"), matrix(1, "transB")});
+  Value* sum = scaledBy(node, node.cast(product, working), "alpha");
+  if (Value* addend = node.optionalInput(2); addend && node.real("beta") != 0) {
+    node.requireBroadcastsTo(addend, sum->shape());
+    sum = node.add(op::Add, {sum, scaledBy(node, node.cast(addend, working), "beta")});
+  }
+  return node.cast(sum, type);
 }
 
 constexpr Lowering kLowerings[] = {{"Gemm", gemm}, {"MatMul", matMul}};

@@ -29,27 +29,40 @@ Map toMap(const TensorSpec& input, nb::handle object) {
           toTensorOf(input.type, entries.values(), "input", input.name)};
 }
 
-nb::object toList(const Tensor& tensor) { return toArray(tensor).attr("tolist")(); }
+nb::list flatList(const Tensor& tensor) { return nb::list(toArray(tensor.reshaped({tensor.size()})).attr("tolist")()); }
 
-nb::dict zipped(const nb::object& keys, nb::handle values) {
-  nb::dict entries;
-  size_t position = 0;
-  for (const nb::handle value : values) entries[keys[position++]] = value;
-  return entries;
+/// A dict, or for a matrix of values a list with one for each row.
+nb::object toDicts(const Map& map) {
+  const nb::list keys = flatList(map.keys), values = flatList(map.values);
+  const Shape& shape = map.values.shape();
+  if (shape.empty() || shape.size() > 2 || shape.back() != map.keys.size())
+    throw Error("a map of " + std::to_string(keys.size()) + " keys cannot hold the values " + map.values.describe());
+  // A copy has its keys in place already, so filling it neither inserts nor grows.
+  nb::dict blank;
+  for (const nb::handle key : keys) blank[key] = nb::none();
+  const auto dictOf = [&, columns = shape.back()](int64_t row) {
+    nb::object entries = nb::steal(PyDict_Copy(blank.ptr()));
+    if (!entries.is_valid()) throw nb::python_error();
+    for (int64_t i = 0; i < columns; ++i) {
+      if (PyDict_SetItem(entries.ptr(), PyList_GET_ITEM(keys.ptr(), i),
+                         PyList_GET_ITEM(values.ptr(), row * columns + i)) < 0)
+        throw nb::python_error();
+    }
+    return entries;
+  };
+  if (shape.size() == 1) return dictOf(0);
+  nb::list rows;
+  for (int64_t row = 0; row < shape[0]; ++row) rows.append(dictOf(row));
+  return rows;
 }
 
 nb::object toObject(const AnyValue& value) {
   if (const auto* tensor = std::get_if<Tensor>(&value)) return toArray(*tensor);
+  if (const auto* map = std::get_if<Map>(&value)) return toDicts(*map);
+  const auto* items = std::get_if<Sequence>(&value);
+  if (!items) return nb::none();
   nb::list list;
-  if (const auto* items = std::get_if<Sequence>(&value)) {
-    for (const Tensor& item : *items) list.append(toArray(item));
-    return list;
-  }
-  const auto* map = std::get_if<Map>(&value);
-  if (!map) return nb::none();
-  const nb::object keys = toList(map->keys), values = toList(map->values);
-  if (map->values.shape().size() == 1) return zipped(keys, values);
-  for (const nb::handle row : values) list.append(zipped(keys, row));
+  for (const Tensor& item : *items) list.append(toArray(item));
   return list;
 }
 

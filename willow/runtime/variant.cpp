@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "willow/runtime/name_search.hpp"
 #include "willow/support/fail.hpp"
 
 namespace willow::runtime {
@@ -11,6 +12,8 @@ bool hasShape(const Tensor& tensor, const ir::Type& type, SymbolValues symbols) 
   return std::ranges::equal(tensor.shape(), type.shape, {}, {},
                             [&](const ir::Dim& dim) { return dim.evaluate(symbols); });
 }
+
+const Tensor* tensorOf(const NamedTensor* named) { return named ? &named->tensor : nullptr; }
 
 bool overlap(const Tensor& a, const Tensor& b) {
   const auto startA = reinterpret_cast<intptr_t>(a.data()), startB = reinterpret_cast<intptr_t>(b.data());
@@ -61,8 +64,9 @@ Variant::Variant(Image image, const Targets& targets) : image_(std::move(image))
 std::optional<RunList<int64_t>> Variant::accept(const NamedTensors& feed) const {
   if (feed.size() != executable_.inputNames.size()) return std::nullopt;
   RunList<const Tensor*> inputs;
+  NameSearch fed(feed);
   for (const std::string& name : executable_.inputNames) {
-    const Tensor* tensor = feed.find(name);
+    const Tensor* tensor = tensorOf(fed.find(name));
     if (!tensor || tensor->shape().size() != executable_.slots[inputs.size()].shape.size()) return std::nullopt;
     inputs.push_back(tensor);
   }
@@ -139,8 +143,9 @@ std::optional<std::vector<ir::Symbol>> Variant::run(RunList<int64_t> values, con
   const std::vector<std::string>& names = executable_.outputNames;
   RunList<const Tensor*> slots(executable_.slots.size());
   RunList<Tensor> made(executable_.slots.size());
-  for (size_t i = 0; i < executable_.inputNames.size(); ++i) slots[i] = &feed.at(executable_.inputNames[i]);
-  for (size_t i = 0; i < names.size(); ++i) slots[firstOutputSlot() + i] = outputs.find(names[i]);
+  NameSearch fed(feed), given(outputs);
+  for (size_t i = 0; i < executable_.inputNames.size(); ++i) slots[i] = tensorOf(fed.find(executable_.inputNames[i]));
+  for (size_t i = 0; i < names.size(); ++i) slots[firstOutputSlot() + i] = tensorOf(given.find(names[i]));
 
   const auto fits = [&](const Tensor& buffer, int slot) {
     return buffer.type() == executable_.slots[slot].element && hasShape(buffer, executable_.slots[slot], symbols);
@@ -189,7 +194,8 @@ std::optional<std::vector<ir::Symbol>> Variant::run(RunList<int64_t> values, con
   if (executable_.observedValues > 0) checkBuffers();
   outputs.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i) {
-    if (!outputs.find(names[i])) outputs.set(names[i], std::move(made[firstOutputSlot() + i]));
+    Tensor& output = made[firstOutputSlot() + i];
+    if (slots[firstOutputSlot() + i] == &output) outputs.set(names[i], std::move(output));
   }
   return std::nullopt;
 }

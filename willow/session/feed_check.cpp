@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "willow/onnx/import/parts.hpp"
+#include "willow/runtime/name_search.hpp"
 #include "willow/support/extents.hpp"
 #include "willow/support/fail.hpp"
 
@@ -91,20 +92,23 @@ const TensorSpec& inputNamed(const importer::Interface& interface, const std::st
 }
 
 void checkFeed(const importer::Interface& interface, const NamedTensors& feed) {
+  runtime::NameSearch inputs(interface.inputs);
   for (const NamedTensor& fed : feed) {
-    if (std::ranges::any_of(interface.inputs,
-                            [&](const TensorSpec& input) { return partOf(input, fed.name).has_value(); }))
+    const TensorSpec* whole = inputs.find(fed.name);
+    if (!whole && std::ranges::any_of(interface.inputs,
+                                      [&](const TensorSpec& input) { return partOf(input, fed.name).has_value(); }))
       continue;
-    const TensorSpec& spec = inputNamed(interface, fed.name);
+    const TensorSpec& spec = whole ? *whole : inputNamed(interface, fed.name);
     if (spec.form != Form::Tensor) {
       fail("the input '{}' is a {}, so it is fed in parts, such as '{}'", spec.name, nameOf(spec.form),
            Part{spec.form == Form::Map ? Part::Kind::Keys : Part::Kind::Item}.nameIn(spec.name));
     }
     checkTensor(spec, fed.name, fed.tensor);
   }
+  runtime::NameSearch fed(feed);
   for (const TensorSpec& spec : interface.inputs) {
     const bool isTensor = spec.form == Form::Tensor;
-    if ((isTensor ? feed.find(spec.name) != nullptr : checkParts(spec, feed)) || spec.isOptional) continue;
+    if ((isTensor ? fed.find(spec.name) != nullptr : checkParts(spec, feed)) || spec.isOptional) continue;
     fail("the input '{}' ({}) is not fed", spec.name,
          isTensor ? describe(spec) : fmt::format("a {}", nameOf(spec.form)));
   }

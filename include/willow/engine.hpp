@@ -164,6 +164,9 @@ class Engine {
   const CompileOptions& options() const;
   /// JSON on the executable and on the shapes of the latest run. docs/engine.md lists the fields.
   std::string report() const;
+  /// JSON on where the time of a run goes: each step's median over `runs` runs, and its work, against this machine's
+  /// peaks, which it measures first. docs/engine.md lists the fields. It throws for a tile accelerator.
+  std::string profile(const NamedTensors& feed, int runs = 15) const;
 
  private:
   friend class Stream;

@@ -113,6 +113,11 @@ nb::dict runWith(const Engine& engine, const Containers& containers, const nb::d
   return containers.toObjects(outputs);
 }
 
+std::string profile(const Engine& engine, const Containers& containers, const nb::dict& objects, int runs) {
+  const NamedTensors feed = toFeed(objects, containers);
+  return withoutGil([&] { return engine.profile(feed, runs); });
+}
+
 nb::object readWeight(const Engine& engine, const std::string& name) {
   return toArray(withoutGil([&] { return engine.readWeight(name); }));
 }
@@ -214,7 +219,8 @@ void bindEngine(nb::module_& module) {
       .def("outputs", &Engine::outputs, WithoutGil())
       .def("tensors", &Engine::tensors, WithoutGil())
       .def("example_shapes", &Engine::exampleShapes, WithoutGil())
-      .def("report", &Engine::report, WithoutGil());
+      .def("report", &Engine::report, WithoutGil())
+      .def("profile", profile);
 
   nb::class_<Stream>(module, "Stream")
       .def(nb::init<Engine, std::map<std::string, std::string>>())

@@ -150,6 +150,16 @@ class Engine:
         fields: dict[str, Any] = json.loads(self._engine.report())
         return fields
 
+    def profile(self, feed: Mapping[str, Any], runs: int = 15) -> dict[str, Any]:
+        """Where the time of a run goes: each step's median over `runs` runs, and its work, against the machine's peaks.
+
+        Measuring the peaks takes some tenths of a second, and 256 MiB. docs/engine.md lists the fields.
+        """
+        if not isinstance(runs, numbers.Integral) or not 0 < int(runs) < 2**31:
+            raise Error(f"`runs` must be a positive whole number, but it is {runs!r}")
+        fields: dict[str, Any] = json.loads(self._engine.profile(self._containers, self._feed(feed), int(runs)))
+        return fields
+
     @cached_property
     def _containers(self) -> _core.Containers:
         return _core.Containers(self._engine)

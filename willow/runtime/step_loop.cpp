@@ -1,7 +1,7 @@
 #include "willow/runtime/step_loop.hpp"
 
-#include <chrono>
 #include <cstring>
+#include <utility>
 
 #include "willow/ir/ops.hpp"
 #include "willow/runtime/interruption.hpp"
@@ -15,7 +15,9 @@ using Pointers = SmallVector<void*, 2 * kMaxOperands>;
 
 std::span<void* const> spanOf(const Pointers& pointers) { return {pointers.data(), pointers.size()}; }
 
-/// Keeps how long each kernel took, at the trace level.
+thread_local const StepObserver::Observe* activeObserver = nullptr;
+
+/// Keeps how long each kernel took, at the trace level or for an observer.
 class StepTimer {
  public:
   void start() {
@@ -23,24 +25,30 @@ class StepTimer {
   }
 
   void stop(const Step& step) {
-    if (enabled_) times_.emplace_back(&step, Clock::now() - start_);
+    if (enabled_) times_.push_back({&step, Clock::now() - start_});
   }
 
-  /// Logging as the steps go would let the workers fall asleep.
-  void log() const {
+  /// Telling as the steps go would let the workers fall asleep.
+  void tell(SymbolValues symbols) const {
+    if (!enabled_) return;
+    if (activeObserver) {
+      (*activeObserver)(times_, symbols);
+      return;
+    }
     for (const auto& [step, time] : times_) {
-      writeLog(LogLevel::Trace, fmt::format("{:.1f} us {} {} -> {} {}", time.count(), step->kernel,
-                                            step->inputs.empty() ? "" : step->inputs[0].type.describe(),
-                                            step->outputs[0].type.describe(), step->origin.describe()));
+      writeLog(LogLevel::Trace,
+               fmt::format("{:.1f} us {} {} -> {} {}", std::chrono::duration<double, std::micro>(time).count(),
+                           step->kernel, step->inputs.empty() ? "" : step->inputs[0].type.describe(),
+                           step->outputs[0].type.describe(), step->origin.describe()));
     }
   }
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  bool enabled_ = logs(LogLevel::Trace);
+  bool enabled_ = activeObserver || logs(LogLevel::Trace);
   Clock::time_point start_;
-  std::vector<std::pair<const Step*, std::chrono::duration<double, std::micro>>> times_;
+  std::vector<StepTime> times_;
 };
 
 void* locate(const Binding::Address& address, const Binder& binder, const RunMemory& memory) {
@@ -119,11 +127,16 @@ class StepLoop {
 
 }  // namespace
 
+StepObserver::StepObserver(Observe observe)
+    : observe_(std::move(observe)), outer_(std::exchange(activeObserver, &observe_)) {}
+
+StepObserver::~StepObserver() { activeObserver = outer_; }
+
 void runSteps(const Binder& binder, const Binding& binding, const RunMemory& memory, Team& team,
               const RunOptions& options) {
   StepLoop loop(team, options);
   loop.run(binder, binding, memory);
-  loop.timer().log();
+  loop.timer().tell(binding.symbols);
 }
 
 }  // namespace willow::runtime

@@ -7,6 +7,7 @@
 #include "willow/session/devices.hpp"
 #include "willow/session/export_file.hpp"
 #include "willow/session/feed_check.hpp"
+#include "willow/session/profile.hpp"
 #include "willow/session/report.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/log.hpp"
@@ -294,5 +295,9 @@ std::vector<TensorSpec> Engine::tensors() const {
 std::map<std::string, Shape> Engine::exampleShapes() const { return state_->shapes; }
 
 std::string Engine::report() const { return session::writeReport(state_->options, state_->variants); }
+
+std::string Engine::profile(const NamedTensors& feed, int runs) const {
+  return session::writeProfile(state_->options, runs, [&] { run(feed); });
+}
 
 }  // namespace willow

@@ -1,0 +1,124 @@
+#include "willow/session/profile.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "willow/kernels/peaks.hpp"
+#include "willow/runtime/step_loop.hpp"
+#include "willow/support/fail.hpp"
+#include "willow/targets/cpu/work.hpp"
+
+namespace willow::session {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Clock = std::chrono::steady_clock;
+
+double secondsOf(Clock::duration time) { return std::chrono::duration<double>(time).count(); }
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+/// `instructionSets` names the host's in their order.
+kernels::Isa isaOf(const CompileOptions& options) {
+  const std::vector<std::string> names = instructionSets();
+  return kernels::hostIsas().at(std::ranges::find(names, options.instructionSet) - names.begin());
+}
+
+struct TimedStep {
+  std::string kernel;
+  std::vector<std::string> nodes;
+  /// Of one call.
+  cpu::Work work;
+  /// For each run, over all of its calls.
+  std::vector<double> seconds;
+  /// In all runs together.
+  int64_t calls = 0;
+};
+
+struct Timings {
+  /// In the order of their first calls.
+  std::vector<TimedStep> steps;
+  /// For each run: all of it, and the part that no kernel took.
+  std::vector<double> seconds, betweenSeconds;
+};
+
+Timings timeRuns(int runs, const std::function<void()>& run) {
+  Timings timings;
+  std::unordered_map<const runtime::Step*, size_t> positions;
+  Clock::duration inKernels{}, observing{};
+  const runtime::StepObserver observer([&](std::span<const runtime::StepTime> calls, runtime::SymbolValues symbols) {
+    const Clock::time_point start = Clock::now();
+    for (const auto& [step, time] : calls) {
+      const auto [position, isNew] = positions.try_emplace(step, timings.steps.size());
+      if (isNew)
+        timings.steps.push_back(
+            {step->kernel, step->origin.names, cpu::workOf(*step, symbols), std::vector<double>(runs)});
+      TimedStep& timed = timings.steps[position->second];
+      timed.seconds[timings.seconds.size()] += secondsOf(time);
+      ++timed.calls;
+      inKernels += time;
+    }
+    observing += Clock::now() - start;
+  });
+  while (std::ssize(timings.seconds) < runs) {
+    inKernels = observing = {};
+    const Clock::time_point start = Clock::now();
+    run();
+    const Clock::duration time = Clock::now() - start - observing;
+    timings.seconds.push_back(secondsOf(time));
+    timings.betweenSeconds.push_back(secondsOf(time - inKernels));
+  }
+  return timings;
+}
+
+Json describe(const TimedStep& step, const kernels::Peaks& peaks) {
+  const int64_t calls = ceilDiv(step.calls, std::ssize(step.seconds));
+  const int64_t flops = calls * step.work.flops, bytes = calls * step.work.bytes;
+  const double seconds = median(step.seconds);
+  const auto rateOf = [&](int64_t amount) { return seconds > 0 ? static_cast<double>(amount) / seconds : 0; };
+  return {{"kernel", step.kernel},
+          {"nodes", step.nodes},
+          {"shape", step.work.shape},
+          {"calls", calls},
+          {"seconds", seconds},
+          {"flops", flops},
+          {"bytes", bytes},
+          {"weight_bytes", calls * step.work.weightBytes},
+          {"flops_per_second", rateOf(flops)},
+          {"bytes_per_second", rateOf(bytes)},
+          {"floor_seconds", std::max(static_cast<double>(flops) / peaks.flopsPerSecond,
+                                     static_cast<double>(bytes) / peaks.bytesPerSecond)}};
+}
+
+}  // namespace
+
+std::string writeProfile(const CompileOptions& options, int runs, const std::function<void()>& run) {
+  if (options.device != "cpu")
+    fail("only the CPU's steps can be timed, but the device is '{}'; a tile accelerator's report has its cycles",
+         options.device);
+  if (runs < 1) fail("a profile needs at least one run, but {} are asked for", runs);
+  // The first run may compile, or refuse the feed. The second refills the caches that the probes have emptied.
+  run();
+  const kernels::Peaks peaks = kernels::measurePeaks(isaOf(options), options.threads);
+  run();
+  const Timings timings = timeRuns(runs, run);
+
+  Json profile{{"instruction_set", options.instructionSet},
+               {"threads", options.threads},
+               {"precision", options.precision},
+               {"runs", runs},
+               {"peak_flops_per_second", peaks.flopsPerSecond},
+               {"peak_bytes_per_second", peaks.bytesPerSecond},
+               {"seconds", median(timings.seconds)},
+               {"between_seconds", median(timings.betweenSeconds)},
+               {"steps", Json::array()}};
+  for (const TimedStep& step : timings.steps) profile["steps"].push_back(describe(step, peaks));
+  // A model's names need not be UTF-8.
+  return profile.dump(2, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace willow::session

@@ -20,6 +20,8 @@ ROUNDINGS, HALF_ROUNDINGS = 8, 1.5
 MARGIN = 4
 #: A threshold within reach is crossed in about every second one, so all of these miss it once in 10^12 times.
 MOST_SAMPLES = 40
+#: How often an operand comes from the disturbed evaluation before.
+RECOMPUTED = 0.2
 #: A sum of n terms gathers about sqrt(n) roundings, and more if many are equal. ROUNDINGS covers this many.
 TERMS_COVERED = 16
 #: Winograd's transforms spread an error of a few dozen roundings of the largest element over its neighbours.
@@ -144,7 +146,7 @@ class Tolerance:
     def __init__(self, steps, feed, precision=None):
         self.steps, self.feed, self.precision = steps, feed, precision
         self.random = np.random.default_rng(0)
-        self.samples, self.spread = 0, {}
+        self.samples, self.spread, self.latest = 0, {}, {}
 
     def objection(self, value, got):
         """What is wrong with `got` as this value, or None."""
@@ -172,11 +174,14 @@ class Tolerance:
 
     def sample(self):
         self.samples += 1
-        disturbed = {}
+        earlier, disturbed = self.latest, {}
         for step in self.steps:
             if not any(value.rounded for value in step.outputs):
                 continue
-            operands = {name: disturbed.get(name, array) for name, array in step.operands(self.feed).items()}
+            # A fused op may compute a value anew, so two readers of it need not see the same rounding.
+            sources = [earlier if self.random.random() < RECOMPUTED else disturbed for _ in step.inputs]
+            exact = step.operands(self.feed).items()
+            operands = {name: source.get(name, array) for source, (name, array) in zip(sources, exact, strict=True)}
             noise = Noise(self.random, np.float32 if step.ops & IN_FLOAT32 else self.precision, self.samples % 4 == 0)
             if step.rounds:
                 data = step.node.input[:1] if step.node.op_type in FIRST_OPERAND_ONLY else list(operands)
@@ -192,3 +197,4 @@ class Tolerance:
                 )
                 moved = distance(disturbed[value.name], expected)
                 self.spread[value.name] = np.maximum(self.spread.get(value.name, 0), moved)
+        self.latest = disturbed

@@ -38,8 +38,10 @@ def test_counts_direct_arithmetic_at_the_sizes_that_are_run():
     assert "[3,8,7,16] * [32,4,3,3] -> [3,32,7,16]" in [step["shape"] for step in profile["steps"]]
     assert total(profile, "seconds") + profile["between_seconds"] == pytest.approx(profile["seconds"])
     for step in profile["steps"]:
-        computing, reading = (step[work] / profile[f"peak_{work}_per_second"] for work in ("flops", "bytes"))
-        assert step["floor_seconds"] == pytest.approx(max(computing, reading))
+        computing = step["flops"] / profile["peak_flops_per_second"]
+        # These operands fit any cache.
+        rate = profile["peak_cached_bytes_per_second"]
+        assert step["floor_seconds"] == pytest.approx(max(computing, step["bytes"] / rate))
 
 
 def test_a_gather_reads_only_the_rows_that_it_gives():
@@ -68,7 +70,7 @@ def test_counts_every_turn_of_a_loop():
 
 def test_refuses_what_it_cannot_time():
     feed = {"x": np.ones((1, 8, 4, 16), np.float32)}
-    with pytest.raises(willow.Error, match="'x'.* is not fed"):
+    with pytest.raises(willow.Error, match=r"'x'.* is not fed"):
         willow.compile(LAYERS).profile({})
     with pytest.raises(willow.Error, match="`runs` must be"):
         willow.compile(LAYERS).profile(feed, runs=0)

@@ -75,22 +75,36 @@ double bestSeconds(int threads, const Probe& probe) {
   return best;
 }
 
+/// Bytes a second, where each thread reads a block of its own that many times.
+double readingRate(Isa isa, int threads, int64_t blockBytes, int64_t passes) {
+  blockBytes = roundUp(blockBytes, 4 * kAlignment);
+  const int64_t floats = blockBytes / int64_t{sizeof(float)};
+  const std::shared_ptr<std::byte> blocks = allocatePages(blockBytes * threads, threads);
+  auto* data = reinterpret_cast<float*>(blocks.get());
+  // Pages that were never written may all be one page of zeros.
+  Team(threads).run(threads, [&](int64_t thread, int) { std::fill_n(data + thread * floats, floats, 1.0F); });
+  const double seconds = bestSeconds(threads, [&](int64_t thread) {
+    float sum = 0;
+    for (int64_t pass = 0; pass < passes; ++pass) {
+      sum += WILLOW_DISPATCH(isa, readAll)(data + thread * floats, floats);
+      // Otherwise the compiler may take one pass for all.
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+    }
+    return sum;
+  });
+  return static_cast<double>(blockBytes * passes * threads) / seconds;
+}
+
 }  // namespace
 
 Peaks measurePeaks(Isa isa, int threads) {
   const double computing = bestSeconds(threads, [&](int64_t thread) {
     return WILLOW_DISPATCH(isa, multiplyAdd)(kMultiplyAdds, 1 / static_cast<float>(thread + 2));
   });
-
-  const int64_t shareBytes = roundUp(kReadBytes / threads, 4 * kAlignment), share = shareBytes / int64_t{sizeof(float)};
-  const std::shared_ptr<std::byte> block = allocatePages(shareBytes * threads, threads);
-  auto* data = reinterpret_cast<float*>(block.get());
-  // Pages that were never written may all be one page of zeros.
-  Team(threads).run(threads, [&](int64_t thread, int) { std::fill_n(data + thread * share, share, 1.0F); });
-  const double reading =
-      bestSeconds(threads, [&](int64_t thread) { return WILLOW_DISPATCH(isa, readAll)(data + thread * share, share); });
-  return {static_cast<double>(2 * kMultiplyAdds * threads) / computing,
-          static_cast<double>(shareBytes * threads) / reading};
+  const int64_t cachedBytes = cacheBytesOf(isa) / 4;
+  return {.flopsPerSecond = static_cast<double>(2 * kMultiplyAdds * threads) / computing,
+          .bytesPerSecond = readingRate(isa, threads, kReadBytes / threads, 1),
+          .cachedBytesPerSecond = readingRate(isa, threads, cachedBytes, kReadBytes / cachedBytes)};
 }
 
 }  // namespace willow::kernels

@@ -10,6 +10,8 @@ struct Peaks {
   double flopsPerSecond = 0;
   /// Read from a block that is larger than the caches.
   double bytesPerSecond = 0;
+  /// Read from blocks that stay in each core's level-2 cache.
+  double cachedBytesPerSecond = 0;
 };
 
 /// The best of several trials on that many threads. It takes some tenths of a second.

@@ -15,6 +15,10 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Clock = std::chrono::steady_clock;
 
+/// What the caches can keep from one use to the next: the level 3 of one Zen die. The system tells that of a whole
+/// socket, of which a few cores reach only a part.
+constexpr int64_t kKeptBytes = 32 << 20;
+
 double secondsOf(Clock::duration time) { return std::chrono::duration<double>(time).count(); }
 
 double median(std::vector<double> values) {
@@ -75,7 +79,15 @@ Timings timeRuns(int runs, const std::function<void()>& run) {
   return timings;
 }
 
-Json describe(const TimedStep& step, const kernels::Peaks& peaks) {
+/// The least time of one call. What can stay in the caches from one use to the next is taken to be in the nearest.
+double floorOf(const cpu::Work& work, int64_t allWeightBytes, const kernels::Peaks& peaks) {
+  const int64_t fromMemory = work.bytes > kKeptBytes ? work.bytes : allWeightBytes > kKeptBytes ? work.weightBytes : 0;
+  return std::max({static_cast<double>(work.flops) / peaks.flopsPerSecond,
+                   static_cast<double>(work.bytes) / peaks.cachedBytesPerSecond,
+                   static_cast<double>(fromMemory) / peaks.bytesPerSecond});
+}
+
+Json describe(const TimedStep& step, double floorOfCall) {
   const int64_t calls = ceilDiv(step.calls, std::ssize(step.seconds));
   const int64_t flops = calls * step.work.flops, bytes = calls * step.work.bytes;
   const double seconds = median(step.seconds);
@@ -90,8 +102,7 @@ Json describe(const TimedStep& step, const kernels::Peaks& peaks) {
           {"weight_bytes", calls * step.work.weightBytes},
           {"flops_per_second", rateOf(flops)},
           {"bytes_per_second", rateOf(bytes)},
-          {"floor_seconds", std::max(static_cast<double>(flops) / peaks.flopsPerSecond,
-                                     static_cast<double>(bytes) / peaks.bytesPerSecond)}};
+          {"floor_seconds", static_cast<double>(calls) * floorOfCall}};
 }
 
 }  // namespace
@@ -113,10 +124,14 @@ std::string writeProfile(const CompileOptions& options, int runs, const std::fun
                {"runs", runs},
                {"peak_flops_per_second", peaks.flopsPerSecond},
                {"peak_bytes_per_second", peaks.bytesPerSecond},
+               {"peak_cached_bytes_per_second", peaks.cachedBytesPerSecond},
                {"seconds", median(timings.seconds)},
                {"between_seconds", median(timings.betweenSeconds)},
                {"steps", Json::array()}};
-  for (const TimedStep& step : timings.steps) profile["steps"].push_back(describe(step, peaks));
+  int64_t weightBytes = 0;
+  for (const TimedStep& step : timings.steps) weightBytes += step.work.weightBytes;
+  for (const TimedStep& step : timings.steps)
+    profile["steps"].push_back(describe(step, floorOf(step.work, weightBytes, peaks)));
   // A model's names need not be UTF-8.
   return profile.dump(2, ' ', false, Json::error_handler_t::replace);
 }

@@ -6,10 +6,10 @@ decoder stay open.
 """
 
 import contextlib
-import copy
+import itertools
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -27,15 +27,31 @@ class Runner:
     report: Callable[[], dict[str, Any]] = dict
     #: Whether the engine opened the model without compiling it.
     reused: Callable[[], bool] = bool
+    #: Makes the call for one more thread, where `run` serves only one at a time.
+    another_run: Callable[[], Callable[[], Any]] | None = None
 
 
 Opener = Callable[[], Runner]
+
+
+def in_series(runners: Sequence[Runner]) -> Runner:
+    """Runs one after another. The names of the outputs start with their runner's number."""
+
+    def named(results: list[Any]) -> Arrays:
+        each = (runner.named(result) for runner, result in zip(runners, results, strict=True))
+        return {f"{index}/{name}": array for index, arrays in enumerate(each) for name, array in arrays.items()}
+
+    if len(runners) == 1:
+        return runners[0]
+    return Runner(lambda: [runner.run() for runner in runners], named, runners[0].report)
 
 
 def _decoding(case: Case, stream: Any) -> Callable[[], Arrays]:
     """A run of the prompt, or of the later feeds, on a copy of the stream. It gives the last step's outputs."""
     if case.later_feeds:
         stream.run(case.feed)
+        # A peer may write over the outputs that it gave.
+        stream = stream.copy()
 
     def run() -> Arrays:
         own = stream.copy()
@@ -47,21 +63,20 @@ def _decoding(case: Case, stream: Any) -> Callable[[], Arrays]:
 
 
 @dataclass
-class SessionStream:
-    """Willow's stream for a session of ONNX Runtime, whose outputs go back in with no copy."""
+class PeerStream:
+    """Willow's stream for a peer, whose outputs go back in with no copy."""
 
-    session: Any
-    outputs: list[str]
+    step: Callable[[Arrays], Arrays]
     carried: dict[str, str]
-    state: Arrays
+    state: Arrays = field(default_factory=dict)
 
     def run(self, feed: Arrays) -> Arrays:
-        outputs = dict(zip(self.outputs, self.session.run(self.outputs, self.state | feed), strict=True))
+        outputs = self.step(self.state | feed)
         self.state = {name: outputs.pop(output) for output, name in self.carried.items()}
         return outputs
 
     def copy(self) -> Self:
-        return copy.copy(self)
+        return replace(self, state={name: array.copy() for name, array in self.state.items()})
 
 
 def _willow_runner(engine: Any, case: Case) -> Runner:
@@ -69,16 +84,16 @@ def _willow_runner(engine: Any, case: Case) -> Runner:
     return Runner(run, as_arrays, engine.report, lambda: engine.report()["compiles"] == 0)
 
 
-def _willow_compiler(case: Case, threads: int) -> Callable[..., Any]:
+def willow_compiler(case: Case, threads: int) -> Callable[..., Any]:
     import willowrt
 
     os.environ.pop("WILLOW_CACHE_DIR", None)
     shapes = None if case.carried else {name: array.shape for name, array in case.feed.items()}
-    return partial(willowrt.compile, case.model, threads=threads, shapes=shapes)
+    return partial(willowrt.compile, case.model, threads=threads, shapes=shapes, precision=case.precision)
 
 
 def willow(case: Case, threads: int, cache: Path | None = None) -> Opener:
-    compile_model = _willow_compiler(case, threads)
+    compile_model = willow_compiler(case, threads)
     return lambda: _willow_runner(compile_model(cache_dir=cache), case)
 
 
@@ -86,13 +101,13 @@ def willow_exported(case: Case, threads: int, folder: Path) -> Opener:
     """The first process to come exports the file."""
     import willowrt
 
-    compile_model, path = _willow_compiler(case, threads), folder / "model.willow"
+    compile_model, path = willow_compiler(case, threads), folder / "model.willow"
     if not path.exists():
         compile_model().save(path)
     return lambda: _willow_runner(willowrt.load(path, threads=threads), case)
 
 
-def onnx_runtime(case: Case, threads: int) -> Opener:
+def onnx_runtime(case: Case, threads: int, spins: bool = True) -> Opener:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -100,20 +115,26 @@ def onnx_runtime(case: Case, threads: int) -> Opener:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
     options.log_severity_level = 3  # Errors only.
+    if not spins:
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     for name, size in case.named_sizes.items():
         options.add_free_dimension_override_by_name(name, size)
 
     def open_model() -> Runner:
         session = onnxruntime.InferenceSession(case.model, options, providers=["CPUExecutionProvider"])
+
+        def named(arrays: list[Any]) -> Arrays:
+            return dict(zip(case.outputs, arrays, strict=True))
+
         if case.carried:
-            return Runner(_decoding(case, SessionStream(session, case.outputs, case.carried, {})), dict)
-        run = partial(session.run, case.outputs, case.feed)
-        return Runner(run, lambda arrays: as_arrays(dict(zip(case.outputs, arrays, strict=True))))
+            stream = PeerStream(lambda feed: named(session.run(case.outputs, feed)), case.carried)
+            return Runner(_decoding(case, stream), dict)
+        return Runner(partial(session.run, case.outputs, case.feed), lambda arrays: as_arrays(named(arrays)))
 
     return open_model
 
 
-def openvino(case: Case, threads: int, cache: Path | None = None) -> Opener:
+def openvino(case: Case, threads: int, cache: Path | None = None, precision: str = "f32") -> Opener:
     """With a cache it is given the model's path, which spares it reading the model, but leaves the shapes open."""
     import openvino
     import openvino.frontend
@@ -122,25 +143,42 @@ def openvino(case: Case, threads: int, cache: Path | None = None) -> Opener:
     # These load libraries, which is part of importing it.
     core.get_property("CPU", "FULL_DEVICE_NAME")
     openvino.frontend.FrontEndManager().load_by_framework("onnx")
-    # Left to itself, it computes in bfloat16 where the processor can.
-    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
+    if precision == "bf16" and "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+        raise RuntimeError("this processor has no bfloat16")
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY" if case.callers == 1 else "THROUGHPUT",
+        # Left to itself, it computes in bfloat16 where the processor can.
+        "INFERENCE_PRECISION_HINT": precision,
+        "INFERENCE_NUM_THREADS": threads,
+    }
 
     def compile_model() -> Any:
         if cache:
             return core.compile_model(case.model, "CPU", {**settings, "CACHE_DIR": str(cache)})
         model = core.read_model(case.model)
-        # A model that it cannot give fixed shapes may still run with open ones.
-        with contextlib.suppress(RuntimeError):
-            model.reshape({name: openvino.PartialShape(list(array.shape)) for name, array in case.feed.items()})
+        if not case.carried:
+            # A model that it cannot give fixed shapes may still run with open ones.
+            with contextlib.suppress(RuntimeError):
+                model.reshape({name: openvino.PartialShape(list(array.shape)) for name, array in case.feed.items()})
         return core.compile_model(model, "CPU", settings)
 
     def open_model() -> Runner:
         compiled = compile_model()
-        return Runner(
-            partial(compiled.create_infer_request().infer, case.feed, share_inputs=True, share_outputs=True),
-            lambda result: {name: result[name] for name in case.outputs},
-            reused=partial(compiled.get_property, "LOADED_FROM_CACHE"),
-        )
+
+        def new_request() -> Callable[..., Any]:
+            return partial(compiled.create_infer_request().infer, share_inputs=True, share_outputs=True)
+
+        def new_run() -> Callable[[], Any]:
+            return partial(new_request(), case.feed)
+
+        def named(result: Any) -> Arrays:
+            return {name: result[name] for name in case.outputs}
+
+        if case.carried:
+            # Each of the two reads the past where the other has written it.
+            requests = itertools.cycle([new_request(), new_request()])
+            return Runner(_decoding(case, PeerStream(lambda feed: named(next(requests)(feed)), case.carried)), dict)
+        return Runner(new_run(), named, reused=partial(compiled.get_property, "LOADED_FROM_CACHE"), another_run=new_run)
 
     return open_model
 
@@ -148,4 +186,13 @@ def openvino(case: Case, threads: int, cache: Path | None = None) -> Opener:
 WILLOW = "Willow"
 #: The first of them that can run a model gives the outputs that the others are compared with.
 PEERS = ("ONNX Runtime", "OpenVINO")
-ENGINES: dict[str, Callable[[Case, int], Opener]] = {WILLOW: willow, PEERS[0]: onnx_runtime, PEERS[1]: openvino}
+ENGINES = (WILLOW, *PEERS)
+#: The peers at the settings that suit some of the suites.
+SLEEPING_PEER, BFLOAT16_PEER = f"{PEERS[0]}, no spin", f"{PEERS[1]} bf16"
+OPENERS: dict[str, Callable[[Case, int], Opener]] = {
+    WILLOW: willow,
+    PEERS[0]: onnx_runtime,
+    PEERS[1]: openvino,
+    SLEEPING_PEER: partial(onnx_runtime, spins=False),
+    BFLOAT16_PEER: partial(openvino, precision="bf16"),
+}

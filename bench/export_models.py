@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from bench.makers import classical, language, llama, vision
+from bench.makers import classical, held_out, language, llama, vision
 
 
 def _published(name: str, file: str, path: Path) -> None:
@@ -22,9 +22,21 @@ def _published(name: str, file: str, path: Path) -> None:
     shutil.copyfile(huggingface_hub.hf_hub_download(name, file), path)
 
 
+#: Chosen before any tuning, and timed only to judge it. No test needs them.
+UNSEEN: dict[str, Callable[[Path], None]] = {
+    "convnext-tiny": partial(held_out.classifier, "convnext_tiny", (1, 3, 224, 224), ls_init_value=0.5),
+    "swin-tiny": partial(held_out.classifier, "swin_tiny_patch4_window7_224", (1, 3, 224, 224)),
+    "densenet-121": partial(held_out.classifier, "densenet121", (1, 3, 224, 224)),
+    "regnet-y-800mf": partial(held_out.classifier, "regnety_008", (8, 3, 160, 160), zero_init_last=False),
+    "unet": partial(held_out.unet, (1, 3, 160, 240)),
+    "ssdlite": partial(held_out.ssdlite, (1, 3, 320, 320)),
+    "wav2vec2-base": partial(held_out.wav2vec2, "facebook/wav2vec2-base-960h"),
+    "t5-small-encoder": partial(held_out.t5_encoder, "google-t5/t5-small"),
+}
 MAKERS: dict[str, Callable[[Path], None]] = {
     "resnet-18": partial(vision.trained_classifier, "resnet18.a1_in1k"),
     "resnet-50": partial(vision.trained_classifier, "resnet50.a1_in1k"),
+    "resnet-50-batched": partial(vision.batched_classifier, "resnet50.a1_in1k"),
     "mobilenet-v2": partial(vision.seeded_classifier, "mobilenetv2_100"),
     "efficientnet-b0": partial(vision.seeded_classifier, "efficientnet_b0"),
     "minilm-l6": partial(_published, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
@@ -43,6 +55,7 @@ MAKERS: dict[str, Callable[[Path], None]] = {
     "sklearn-svr": classical.support_vectors,
     "lightgbm": classical.lightgbm_classifier,
     "xgboost": classical.xgboost_regressor,
+    **UNSEEN,
 }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.makers.classical import table
+from bench.makers.held_out import T5_SHAPE
 from bench.model_data import Arrays, declared_inputs, output_names, token_feed
 
 #: Ordinary words lie in this range of every decoder's vocabulary.
@@ -23,6 +24,10 @@ STYLE_DEVIATION = 0.15
 
 def _normal(*shape: int) -> NDArray[Any]:
     return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def pictures(batch: int) -> Arrays:
+    return {"x": _normal(batch, 3, 224, 224)}
 
 
 def vit(batch: int = 1) -> Arrays:
@@ -42,6 +47,10 @@ def whisper_encoder(batch: int = 1) -> Arrays:
 
 def text(batch: int = 1, length: int = 128) -> Arrays:
     return token_feed(batch, length)
+
+
+def t5_encoder() -> Arrays:
+    return {name: array for name, array in token_feed(*T5_SHAPE).items() if name != "token_type_ids"}
 
 
 def piper(phonemes: int = 40) -> Arrays:

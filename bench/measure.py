@@ -1,15 +1,17 @@
 """One row of the benchmark: the engines' outputs are compared, and then they are timed in turns."""
 
 import statistics
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from bench.engines import ENGINES, PEERS, WILLOW
-from bench.model_data import Arrays, disagreement
-from bench.suite import Case
-from bench.worker import EngineError, Worker
+from bench.model_data import Arrays, disagreement, relative_error, top_classes
+from bench.suite import TRAINED_CLASSIFIERS, Case
+from bench.worker import EngineError, Worker, steady_seconds
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -21,10 +23,16 @@ class Row:
     failures: dict[str, str] = field(default_factory=dict)
     #: How an engine's outputs differ from the first peer's.
     disagreements: dict[str, str] = field(default_factory=dict)
+    #: The most that each engine's outputs are off the first peer's, as a share of the largest.
+    errors: dict[str, float] = field(default_factory=dict)
+    #: For a trained classifier, whether each engine has the first peer's top classes.
+    keeps_class: dict[str, bool] = field(default_factory=dict)
     #: Willow's report.
     report: dict[str, Any] = field(default_factory=dict)
     #: The share of Willow's run that each op on the reference evaluator takes, where that was measured.
     reference_shares: dict[str, float] | None = None
+    #: For a decoded token, the rate at which Willow reads the weights, as a share of the memory's measured bandwidth.
+    bandwidth_share: float | None = None
 
     def seconds(self, engine: str) -> float | None:
         return statistics.median(self.rounds[engine]) if engine in self.rounds else None
@@ -44,20 +52,31 @@ class Row:
 def measure(name: str, case: Case, threads: int, rounds: int, engines: Iterable[str] = ENGINES) -> Row:
     """The times of a decoder's later feeds are given for each token."""
     row, steps = Row(name), len(case.later_feeds) or 1
+    row.rounds = take_turns(
+        row, [case], threads, rounds, engines, lambda worker: worker.take_turn(steady_seconds) / steps
+    )
+    return row
+
+
+def take_turns(
+    row: Row, cases: Sequence[Case], threads: int, rounds: int, engines: Iterable[str], turn: Callable[[Worker], T]
+) -> dict[str, list[T]]:
+    """What each engine's turns give, with the cases run in series. How the outputs compare is noted in the row."""
+    results: dict[str, list[T]] = {}
     with ExitStack() as stack:
-        workers = {engine: stack.enter_context(Worker(engine, case, threads)) for engine in engines}
-        order = _check_outputs(row, workers, case.tolerance)
+        workers = {engine: stack.enter_context(Worker(engine, cases, threads)) for engine in engines}
+        order = _check_outputs(row, workers, cases[0].tolerance)
         for index in range(rounds):
             # Each engine goes first in its turn.
             first = index % max(len(order), 1)
             for engine in order[first:] + order[:first]:
                 try:
-                    row.rounds.setdefault(engine, []).append(workers[engine].take_turn() / steps)
+                    results.setdefault(engine, []).append(turn(workers[engine]))
                 except EngineError as error:
                     row.failures[engine] = str(error)
-                    del row.rounds[engine]
+                    del results[engine]
                     order.remove(engine)
-    return row
+    return results
 
 
 def _check_outputs(row: Row, workers: dict[str, Worker], tolerance: float | None) -> list[str]:
@@ -75,7 +94,14 @@ def _check_outputs(row: Row, workers: dict[str, Worker], tolerance: float | None
 
 
 def compare_outputs(row: Row, outputs: dict[str, Arrays], tolerance: float | None = None) -> None:
-    if judge := next((peer for peer in PEERS if peer in outputs), None):
-        for engine, arrays in outputs.items():
-            if difference := disagreement(arrays, outputs[judge], tolerance):
-                row.disagreements[engine] = f"differs from {judge}: {difference}"
+    judge = next((peer for peer in PEERS if peer in outputs), None)
+    if judge is None:
+        return
+    for engine, arrays in outputs.items():
+        row.errors[engine] = relative_error(arrays, outputs[judge])
+        if row.model in TRAINED_CLASSIFIERS:
+            row.keeps_class[engine] = top_classes(arrays) == top_classes(outputs[judge])
+        if difference := disagreement(arrays, outputs[judge], tolerance):
+            row.disagreements[engine] = f"differs from {judge}: {difference}"
+        elif not row.keeps_class.get(engine, True):
+            row.disagreements[engine] = f"has another top class than {judge}"

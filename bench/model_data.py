@@ -16,6 +16,8 @@ FLOAT32_TOLERANCE = 1e-4
 FLOAT16_TOLERANCE = 5e-3
 #: One rounding that falls the other way spreads through a model with quantised activations.
 QUANTIZED_TOLERANCE = 0.1
+#: For `precision="half"`.
+HALF_PRECISION_TOLERANCE = 1e-2
 ABSOLUTE_TOLERANCE = 1e-6
 
 #: BERT's token numbers below this range are unused or special.
@@ -68,6 +70,24 @@ def as_arrays(outputs: Mapping[str, Any]) -> Arrays:
         name: np.array([[row[key] for key in sorted(row)] for row in value]) if isinstance(value, list) else value
         for name, value in outputs.items()
     }
+
+
+def relative_error(got: Arrays, expected: Arrays) -> float:
+    """The most that a float output is off, as a share of its largest value. Outputs of other shapes are left out."""
+    errors = [0.0]
+    for name, wanted in expected.items():
+        if wanted.dtype.kind == "f" and name in got and got[name].shape == wanted.shape:
+            finite = np.isfinite(wanted)
+            wide = wanted[finite].astype(np.float64)
+            if largest := np.abs(wide).max(initial=0):
+                errors.append(np.abs(got[name][finite] - wide).max() / largest)
+    return float(np.max(errors))
+
+
+def top_classes(outputs: Arrays) -> list[int]:
+    """Of each row of a classifier's one output."""
+    (scores,) = outputs.values()
+    return [int(index) for index in scores.argmax(axis=-1).flat]
 
 
 def disagreement(got: Arrays, expected: Arrays, tolerance: float | None = None) -> str | None:

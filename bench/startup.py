@@ -88,11 +88,11 @@ def _in_fresh_process(way: str, case: Case, threads: int, folder: Path) -> Start
 
 
 def _start(way: str, case: Case, threads: int, folder: Path) -> Start:
-    open_model = REUSING[way](case, threads, folder) if way in REUSING else engines.ENGINES[way](case, threads)
+    open_model = REUSING[way](case, threads, folder) if way in REUSING else engines.OPENERS[way](case, threads)
     before = resident_bytes()
     began = time.perf_counter()
     runner = open_model()
     result = runner.run()
     first = time.perf_counter() - began
-    steady = steady_seconds(runner.run)
+    steady = steady_seconds(runner)
     return Start(first - steady, resident_bytes() - before, runner.reused(), runner.named(result), runner.report())

@@ -37,14 +37,15 @@ class Setting:
     threads: int
     rounds: int
     versions: dict[str, str]
+    precision: str = "full"
 
 
-def current_setting(threads: int, rounds: int) -> Setting:
+def current_setting(threads: int, rounds: int, precision: str) -> Setting:
     describe = ["git", "-C", str(Path(__file__).parent), "describe", "--always", "--dirty"]
     commit = subprocess.run(describe, capture_output=True, text=True, check=False).stdout.strip()
     packages = map(importlib.metadata.version, ("onnxruntime", "openvino"))
     versions = {WILLOW: commit or "(no commit)", **dict(zip(PEERS, packages, strict=True))}
-    return Setting(_processor(), threads, rounds, versions)
+    return Setting(_processor(), threads, rounds, versions, precision)
 
 
 def _processor() -> str:
@@ -56,56 +57,56 @@ def _processor() -> str:
 
 
 def heading(columns: Sequence[str] = COLUMNS) -> str:
-    return _line(columns, columns) + "\n" + _line(["---", *["---:"] * (len(columns) - 1)], columns)
+    return line(columns, columns) + "\n" + line(["---", *["---:"] * (len(columns) - 1)], columns)
 
 
 def row_line(row: Row) -> str:
-    times = (_time_cell(row, engine) for engine in ENGINES)
-    return _line([row.model, *times, _ratio_cell(row.ratio()), _ratio_cell(row.arena_ratio())], COLUMNS)
+    times = (time_cell(row, engine) for engine in ENGINES)
+    return line([row.model, *times, ratio_cell(row.ratio()), ratio_cell(row.arena_ratio())], COLUMNS)
 
 
 def wide_line(row: Row) -> str:
-    cells = [row.model, *(_time_cell(row, engine) for engine in wide.ENGINES), _ratio_cell(row.ratio())]
+    cells = [row.model, *(time_cell(row, engine) for engine in wide.ENGINES), ratio_cell(row.ratio())]
     shares = row.reference_shares or {}
     total = "" if row.reference_shares is None else f"{100 * sum(shares.values()):.1f}"
     slowest = [f"{op} {shares[op]:.1%}" for op in sorted(shares, key=shares.__getitem__)]
-    return _line([*cells, total, slowest[-1] if slowest else ""], WIDE_COLUMNS)
+    return line([*cells, total, slowest[-1] if slowest else ""], WIDE_COLUMNS)
 
 
 def shapes_line(sweep: shapes.Sweep) -> str:
     ratios = sweep.ratios()
     figures = (statistics.median(ratios), statistics.quantiles(ratios, n=20)[-1], max(ratios))
-    cells = [sweep.model, str(len(ratios)), str(sweep.compiles), *map(_ratio_cell, figures)]
+    cells = [sweep.model, str(len(ratios)), str(sweep.compiles), *map(ratio_cell, figures)]
     cells.append(str(sum(ratio > shapes.LIMIT for ratio in ratios)))
-    return _line([*cells, *(f"{size / 1e6:.1f}" for size in sweep.resident_at_checkpoints())], SHAPES_COLUMNS)
+    return line([*cells, *(f"{size / 1e6:.1f}" for size in sweep.resident_at_checkpoints())], SHAPES_COLUMNS)
 
 
-def footing(rows: Sequence[Row], setting: Setting) -> str:
+def footing(rows: Sequence[Row], setting: Setting, summary: Sequence[str] = ()) -> str:
     lines = [""]
-    if mean := _geometric_mean(rows):
+    if mean := geometric_mean(rows):
         count = sum(row.ratio() is not None for row in rows)
         lines.append(
             f"Ratio is the faster peer's time over Willow's. Geometric mean: {mean:.2f}, on {count} of {len(rows)}."
         )
-    return "\n".join([*lines, *_setting_and_notes(rows, setting)])
+    return "\n".join([*lines, *summary, *setting_and_notes(rows, setting)])
 
 
 def startup_line(row: StartupRow) -> str:
-    times = (_time_cell(row, way) for way in WAYS)
-    return _line([row.model, *times, *map(_ratio_cell, row.ratios().values())], STARTUP_COLUMNS)
+    times = (time_cell(row, way) for way in WAYS)
+    return line([row.model, *times, *map(ratio_cell, row.ratios().values())], STARTUP_COLUMNS)
 
 
 def startup_footing(rows: Sequence[StartupRow], setting: Setting) -> str:
-    means = map(_ratio_cell, _startup_means(rows).values())
-    lines = [_line(["Geometric mean", *[""] * len(WAYS), *means], STARTUP_COLUMNS), "", heading(MEMORY_COLUMNS)]
+    means = map(ratio_cell, _startup_means(rows).values())
+    lines = [line(["Geometric mean", *[""] * len(WAYS), *means], STARTUP_COLUMNS), "", heading(MEMORY_COLUMNS)]
     for row in rows:
         sizes = ("" if size is None else f"{size / 1e6:.1f}" for size in map(row.bytes, WAYS))
-        lines.append(_line([row.model, *sizes], MEMORY_COLUMNS))
+        lines.append(line([row.model, *sizes], MEMORY_COLUMNS))
     lines += ["", "A ratio is the fastest peer's time over Willow's. For the uncached one, the peers have no cache."]
-    return "\n".join([*lines, *_setting_and_notes(rows, setting)])
+    return "\n".join([*lines, *setting_and_notes(rows, setting)])
 
 
-def _setting_and_notes(rows: Sequence[Row], setting: Setting) -> list[str]:
+def setting_and_notes(rows: Sequence[Row], setting: Setting) -> list[str]:
     instruction_set = next((f", {row.report['instruction_set']}" for row in rows if row.report), "")
     lines = [f"{setting.processor}{instruction_set}. Threads: {setting.threads}. Rounds: {setting.rounds}."]
     lines.append(", ".join(f"{engine} {version}" for engine, version in setting.versions.items()) + ".")
@@ -117,19 +118,20 @@ def _setting_and_notes(rows: Sequence[Row], setting: Setting) -> list[str]:
     return [*lines, "", *notes] if notes else lines
 
 
-def to_json(rows: Sequence[Row], setting: Setting) -> str:
+def to_json(rows: Sequence[Row], setting: Setting, rivals: Sequence[str] = PEERS) -> str:
     models = [
         {
             "model": row.model,
-            "seconds": {engine: row.seconds(engine) for engine in ENGINES},
-            "ratio": row.ratio(),
+            "seconds": {engine: row.seconds(engine) for engine in row.rounds},
+            "ratio": row.ratio(rivals=rivals),
             "arena_ratio": row.arena_ratio(),
             **dataclasses.asdict(row),
         }
         for row in rows
     ]
     return json.dumps(
-        {**dataclasses.asdict(setting), "geometric_mean": _geometric_mean(rows), "models": models}, indent=2
+        {**dataclasses.asdict(setting), "geometric_mean": geometric_mean(rows, rivals=rivals), "models": models},
+        indent=2,
     )
 
 
@@ -143,27 +145,32 @@ def startup_json(rows: Sequence[StartupRow], setting: Setting) -> str:
 
 
 def _startup_means(rows: Sequence[StartupRow]) -> dict[str, float | None]:
-    return {way: _geometric_mean(rows, way, rivals) for way, rivals in RIVALS.items()}
+    return {way: geometric_mean(rows, way, rivals) for way, rivals in RIVALS.items()}
 
 
-def _geometric_mean(rows: Sequence[Row], engine: str = WILLOW, rivals: Sequence[str] = PEERS) -> float | None:
+def geometric_mean(rows: Sequence[Row], engine: str = WILLOW, rivals: Sequence[str] = PEERS) -> float | None:
     ratios = [ratio for row in rows if (ratio := row.ratio(engine, rivals)) is not None]
     return statistics.geometric_mean(ratios) if ratios else None
 
 
-def _time_cell(row: Row, engine: str) -> str:
+def time_cell(row: Row, engine: str) -> str:
     seconds = row.seconds(engine)
     if seconds is None:
         return "wrong" if engine in row.disagreements else "cannot"
+    return milliseconds_cell(seconds)
+
+
+def milliseconds_cell(seconds: float) -> str:
     milliseconds = seconds * 1e3
     return f"{milliseconds:.0f}" if milliseconds >= 99.95 else f"{milliseconds:#.3g}"
 
 
-def _ratio_cell(ratio: float | None) -> str:
+def ratio_cell(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio:.2f}"
 
 
-def _line(cells: Iterable[str], columns: Sequence[str]) -> str:
+def line(cells: Iterable[str], columns: Sequence[str]) -> str:
+    """Padded to the widths of the columns' names."""
     model, *figures = cells
     padded = (figure.rjust(len(column)) for figure, column in zip(figures, columns[1:], strict=True))
-    return f"| {model.ljust(MODEL_COLUMN_WIDTH)} | {' | '.join(padded)} |"
+    return f"| {model.ljust(max(MODEL_COLUMN_WIDTH, len(columns[0])))} | {' | '.join(padded)} |"

@@ -1,14 +1,14 @@
-"""One engine with one model, in a process of its own, which runs only when it is asked to."""
+"""One engine with one model, or a series of them, in a process of its own, which runs only when it is asked to."""
 
 import multiprocessing
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any, Self, TypeVar
 
-from bench.engines import ENGINES
+from bench.engines import OPENERS, Runner, in_series
 from bench.model_data import Arrays
 from bench.suite import Case
 
@@ -32,10 +32,10 @@ class EngineError(Exception):
 class Worker:
     """The benchmark's handle on such a process. It answers only once the engine's threads have stopped spinning."""
 
-    def __init__(self, engine: str, case: Case, threads: int) -> None:
+    def __init__(self, engine: str, cases: Sequence[Case], threads: int) -> None:
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, engine, case, threads), daemon=True)
+        self._process = context.Process(target=_serve, args=(theirs, engine, cases, threads), daemon=True)
         self._process.start()
         theirs.close()
 
@@ -52,10 +52,11 @@ class Worker:
         outputs, report = self._answer()
         return outputs, report
 
-    def take_turn(self) -> float:
-        """The median time of the turn's runs, in seconds."""
-        self._connection.send(None)
-        return float(self._answer())
+    def take_turn(self, trial: Callable[[Runner], T]) -> T:
+        """Calls `trial` in the engine's process, so it must be a function that can be pickled."""
+        self._connection.send(trial)
+        result: T = self._answer()
+        return result
 
     def _answer(self) -> Any:
         try:
@@ -68,15 +69,14 @@ class Worker:
         return answer
 
 
-def _serve(connection: Connection, engine: str, case: Case, threads: int) -> None:
+def _serve(connection: Connection, engine: str, cases: Sequence[Case], threads: int) -> None:
     try:
-        runner = ENGINES[engine](case, threads)()
+        runner = in_series([OPENERS[engine](case, threads)() for case in cases])
         answer: object = (runner.named(runner.run()), runner.report())
         while True:
             _wait_until_idle()
             connection.send(answer)
-            connection.recv()
-            answer = steady_seconds(runner.run)
+            answer = connection.recv()(runner)
     except (EOFError, KeyboardInterrupt):
         return
     except Exception as error:  # Each engine has exceptions of its own.
@@ -92,13 +92,13 @@ def describe(error: Exception) -> EngineError:
     return EngineError(" ".join(str(error).split()))
 
 
-def steady_seconds(run: Callable[[], object]) -> float:
+def steady_seconds(runner: Runner) -> float:
     """The median time of one turn's runs."""
-    _time_runs(run, WARM_UP_SECONDS, 1)
-    return statistics.median(_time_runs(run, TURN_SECONDS, LEAST_RUNS_IN_A_TURN))
+    time_runs(runner.run, WARM_UP_SECONDS, 1)
+    return statistics.median(time_runs(runner.run, TURN_SECONDS, LEAST_RUNS_IN_A_TURN))
 
 
-def _time_runs(run: Callable[[], object], seconds: float, least: int) -> list[float]:
+def time_runs(run: Callable[[], object], seconds: float, least: int) -> list[float]:
     times: list[float] = []
     end = time.perf_counter() + seconds
     while (start := time.perf_counter()) < end or len(times) < least:

@@ -77,8 +77,15 @@ class _Writer:
     def attention(self, layer: int, x: str, lengths: list[str], rotations: list[str]) -> str:
         module = f"model.layers.{layer}.self_attn"
         q, k, v = (self.linear(f"{module}.{role}_proj", x) for role in "qkv")
+        # OpenVINO refuses the op unless `interleaved` is given, though 0 is its default.
         q, k = (
-            self.node("RotaryEmbedding", f"{name}.rotated", [name, "position_ids", *rotations], domain=MICROSOFT)
+            self.node(
+                "RotaryEmbedding",
+                f"{name}.rotated",
+                [name, "position_ids", *rotations],
+                domain=MICROSOFT,
+                interleaved=0,
+            )
             for name in (q, k)
         )
         pasts, presents = (cache_names(prefix, layer + 1)[-2:] for prefix in ("past_key_values", "present"))

@@ -22,6 +22,14 @@ def trained_classifier(name: str, path: Path) -> None:
     _export_classifier(timm.create_model(name, pretrained=True), path)
 
 
+def batched_classifier(name: str, path: Path) -> None:
+    import timm
+    import torch
+
+    inputs = {"x": torch.zeros(2, *IMAGE_SHAPE[1:])}
+    export(timm.create_model(name, pretrained=True), inputs, ["logits"], path, {"x": {0: "batch"}})
+
+
 def seeded_classifier(name: str, path: Path) -> None:
     """BatchNorm statistics come from a batch, or else activations would dwindle to nothing from layer to layer."""
     import timm

@@ -1,12 +1,13 @@
 """The benchmark's arithmetic, and the rule by which it and the tests of real models judge outputs."""
 
 import json
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
-from bench import shapes, startup, table, wide
-from bench.measure import Row
+from bench import chart, engines, half, profile, serving, shapes, startup, table, wide
+from bench.measure import Row, compare_outputs
 from bench.model_data import disagreement
 
 EXPECTED = np.array([-100, 1, np.inf, np.nan], np.float32)
@@ -68,3 +69,44 @@ def test_a_sweep_counts_the_sizes_whose_first_run_is_slow():
     cells = table.shapes_line(sweep).replace("|", "").split()
     assert cells[:4] == ["model", "2", "1", "1.50"]
     assert cells[5:] == ["2.00", "1", "1.0", "1.0", "2.0", "4.0"]
+
+
+def test_half_precision_must_keep_a_trained_classifiers_top_class():
+    scores = {"ONNX Runtime": [2, 1.99], "Willow": [1.99, 2], "OpenVINO bf16": [2, 1.49]}
+    row = Row("resnet-18")
+    compare_outputs(row, {engine: {"y": np.array([each])} for engine, each in scores.items()}, tolerance=1e-2)
+    assert "top class" in row.disagreements["Willow"]
+    assert "off by" in row.disagreements["OpenVINO bf16"]
+    assert half.line(row).replace("|", "").split()[-3:] == ["5.0e-03", "2.5e-01", "changed"]
+
+
+def test_a_profile_adds_up_steps_of_one_shape_and_ranks_them_by_loss():
+    def step(shape, seconds, floor):
+        figures = {"calls": 1, "seconds": seconds, "floor_seconds": floor, "flops": 4, "bytes": 2}
+        return {"kernel": "k", "shape": shape, "nodes": [], **figures}
+
+    steps = {"steps": [step("long", 9, 8), step("twice", 2, 1), step("twice", 2, 1.5)]}
+    assert [(group.name, group.loss()) for group in profile.groups_of(steps, True)] == [("k twice", 1.5), ("k long", 1)]
+    assert [(group.calls, group.flops) for group in profile.groups_of(steps, False)] == [(3, 12)]
+
+
+def test_frames_show_the_slowest_hundredth():
+    row = serving.FrameRow("m", {"Willow": [0.001] * 98 + [0.02] * 2}, processor_seconds={"Willow": [0.003]})
+    assert next(serving.frame_lines(row)).replace("|", "").split() == ["Willow", "100", "1.00", "20.0", "3.00"]
+
+
+def test_a_copy_of_a_peers_stream_keeps_its_state_when_the_peer_writes_over_its_outputs():
+    shared = np.zeros(1)
+    stream = engines.PeerStream(lambda feed: {"next": np.add(feed["state"], 1, out=shared)}, {"next": "state"})
+    stream.run({"state": np.zeros(1)})
+    copy = stream.copy()
+    stream.run({})
+    assert (copy.state["state"], stream.state["state"]) == (1, 2)
+
+
+def test_a_charts_bars_are_as_long_as_the_ratios():
+    rows = [Row("a<b", {"Willow": [2], "OpenVINO": [1]}), Row("c", {"Willow": [1], "OpenVINO": [3]}), Row("none")]
+    svg = ElementTree.fromstring(chart.draw(json.loads(table.to_json(rows, table.Setting("processor", 2, 1, {})))))
+    longest, shortest = (float(bar.get("width")) for bar in svg.findall("{*}rect[@x]"))
+    assert longest / shortest == pytest.approx(6)
+    assert "a<b" in [text.text for text in svg.findall("{*}text")]

@@ -1,0 +1,145 @@
+"""The suites that `--suite` names: the models of each, and how it is timed and printed."""
+
+import dataclasses
+import json
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from google.protobuf.message import DecodeError
+
+from bench import export_models, half, profile, quantized, serving, shapes, startup, suite, table, wide
+from bench.engines import ENGINES
+from bench.measure import Row, measure
+from bench.table import Setting
+from bench.worker import in_fresh_process
+
+#: The rows whose outputs were compared, and every figure as JSON.
+Results = tuple[Sequence[Row], str]
+
+R = TypeVar("R", bound=Row)
+
+
+def _measure_each(
+    names: Sequence[str],
+    setting: Setting,
+    columns: Sequence[str],
+    blank: type[R],
+    measure_case: Callable[[str, suite.Case, int, int, Path], R],
+    line: Callable[[R], str],
+    load_case: Callable[[str, Path], suite.Case] = wide.load_case,
+) -> list[R]:
+    """Prints each row as it comes."""
+    print(table.heading(columns), flush=True)
+    rows = []
+    for name in wide.row_names(names):
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                case = load_case(name, Path(scratch))
+            except (FileNotFoundError, DecodeError) as error:
+                rows.append(blank(name, failures={"every engine": str(error)}))
+            else:
+                rows.append(measure_case(name, case, setting.threads, setting.rounds, Path(scratch)))
+        print(line(rows[-1]), flush=True)
+    return rows
+
+
+def _finish(rows: Sequence[Row], setting: Setting, summary: Sequence[str] = ()) -> Results:
+    print(table.footing(rows, setting, summary))
+    return rows, table.to_json(rows, setting)
+
+
+def _finish_serving(rows: Sequence[Row], setting: Setting, summary: str) -> Results:
+    print("", summary, *table.setting_and_notes(rows, setting), sep="\n")
+    return rows, table.to_json(rows, setting, serving.SERVING_ENGINES[1:])
+
+
+def time_runs(names: Sequence[str], setting: Setting) -> Results:
+    def measure_case(name: str, case: suite.Case, threads: int, rounds: int, _scratch: Path) -> Row:
+        return measure(name, case, threads, rounds, half.HALF_ENGINES if is_half else ENGINES)
+
+    is_half = setting.precision == "half"
+    if not is_half:
+        return _finish(_measure_each(names, setting, table.COLUMNS, Row, measure_case, table.row_line), setting)
+    rows = _measure_each(names, setting, half.COLUMNS, Row, measure_case, half.line, half.load_case)
+    return _finish(rows, setting, half.summary(rows))
+
+
+def _time_widely(names: Sequence[str], setting: Setting) -> Results:
+    return _finish(_measure_each(names, setting, table.WIDE_COLUMNS, Row, wide.measure, table.wide_line), setting)
+
+
+def _time_quantized(names: Sequence[str], setting: Setting) -> Results:
+    return _finish(_measure_each(names, setting, quantized.COLUMNS, Row, quantized.measure, quantized.line), setting)
+
+
+def _time_busy(names: Sequence[str], setting: Setting) -> Results:
+    rows = _measure_each(names, setting, serving.BUSY_COLUMNS, serving.BusyRow, serving.measure_busy, serving.busy_line)
+    return _finish_serving(rows, setting, "Times and ratios are those beside one busy process.")
+
+
+def _time_callers(names: Sequence[str], setting: Setting) -> Results:
+    rows = _measure_each(names, setting, serving.CALLERS_COLUMNS, Row, serving.measure_callers, serving.callers_line)
+    return _finish_serving(rows, setting, f"Times are for each result, with {serving.CALLERS} callers at once.")
+
+
+def _time_frames(names: Sequence[str], setting: Setting) -> Results:
+    with tempfile.TemporaryDirectory() as scratch:
+        cases = [suite.load_case(name, Path(scratch)) for name in names]
+        row = serving.measure_frames(", ".join(names), cases, setting.threads, setting.rounds)
+    print(table.heading(serving.FRAME_COLUMNS), *serving.frame_lines(row), sep="\n")
+    return _finish_serving([row], setting, f"{row.model} in series, at {serving.FRAME_RATE} frames a second.")
+
+
+def _time_sizes(names: Sequence[str], setting: Setting) -> Results:
+    print(table.heading(table.SHAPES_COLUMNS), flush=True)
+    sweeps = []
+    for name in names:
+        sweeps.append(shapes.measure(name, setting.threads))
+        print(table.shapes_line(sweeps[-1]), flush=True)
+    print(f"\n{setting.processor}. Threads: {setting.threads}. The limit is {shapes.LIMIT}.")
+    return [], json.dumps({**dataclasses.asdict(setting), "models": list(map(dataclasses.asdict, sweeps))})
+
+
+def _time_starts(names: Sequence[str], setting: Setting) -> Results:
+    rows = _measure_each(names, setting, table.STARTUP_COLUMNS, startup.StartupRow, startup.measure, table.startup_line)
+    print(table.startup_footing(rows, setting))
+    return rows, table.startup_json(rows, setting)
+
+
+def profile_each(names: Sequence[str], setting: Setting) -> Results:
+    """A round is one run."""
+    profiles = {}
+    for name in wide.row_names(names):
+        with tempfile.TemporaryDirectory() as scratch:
+            case = dataclasses.replace(wide.load_case(name, Path(scratch)), precision=setting.precision)
+            profiles[name] = in_fresh_process(profile.profile_of, case, setting.threads, setting.rounds)
+        print(profile.describe(name, profiles[name]), flush=True)
+    return [], json.dumps({**dataclasses.asdict(setting), "models": profiles}, indent=2)
+
+
+@dataclass(frozen=True)
+class Mode:
+    summary: str
+    models: Sequence[str]
+    time: Callable[[Sequence[str], Setting], Results] = time_runs
+    #: Fewer where turns are long, which keeps the suite to about two minutes.
+    rounds: int = 7
+    takes: Callable[[str], bool] = suite.is_known
+
+
+MODES = {
+    "main": Mode("the models that Willow is tuned on", suite.SUITE),
+    "unseen": Mode("models of other families, which it is not tuned on", tuple(export_models.UNSEEN)),
+    "batch": Mode("batches of 8 and 32", tuple(suite.BATCHES), rounds=3),
+    "call": Mode("the cost of a call from Python", suite.CALLS),
+    "quantized": Mode("quantised models and decoders", quantized.MODELS, _time_quantized, rounds=5),
+    "wide": Mode("models of every kind, against ONNX Runtime alone", wide.MODELS, _time_widely),
+    "busy": Mode("beside a busy process", serving.MODELS, _time_busy, rounds=5),
+    "callers": Mode("several callers on one engine", serving.MODELS, _time_callers, rounds=5),
+    "frames": Mode("models in series, at a frame rate", serving.FRAME_MODELS, _time_frames),
+    "startup": Mode("start-up, and the memory that it adds", startup.MODELS, _time_starts),
+    "shapes": Mode("first runs at new sizes", tuple(shapes.SWEEPS), _time_sizes, takes=shapes.SWEEPS.__contains__),
+}

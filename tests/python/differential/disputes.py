@@ -22,7 +22,7 @@ WRONG_IN_THE_REFERENCE = {
 }
 #: ONNX Runtime's LRN keeps a running sum of squares, in which larger elements than this swamp the others.
 LARGEST_FOR_LRN = 8
-#: Its SkipLayerNormalization takes the variance as E[x²] − E[x]², which cancels beyond this many deviations.
+#: The peers take the variance of two norms as E[x²] − E[x]², which cancels beyond this many deviations.
 LARGEST_OFFSET = 8
 #: The cubes of smaller numbers underflow in float32, which ONNX Runtime computes them in.
 SMALLEST_FOR_POWERS = 1e-12
@@ -39,6 +39,11 @@ def may_overflow(op, x):
     sizes = np.abs(x.astype(np.float64))
     bound = np.maximum(sizes, 1).prod() if op == "ReduceProd" else (sizes ** (2 if "Square" in op else 1)).sum()
     return bound >= min(np.iinfo(x.dtype).max, 2**53)
+
+
+def reference_may_accuse(step, feed):
+    """It also shapes the results of empty operands wrongly."""
+    return step.node.op_type not in WRONG_IN_THE_REFERENCE and all(x.size for x in step.operands(feed).values())
 
 
 def has_special_values(step, feed):
@@ -71,7 +76,7 @@ def is_disputed(step, feed):
     # The text of opset 9 gives no class to a negative index. Both peers count it from the end.
     if op == "OneHot":
         return step.opset < 11 and (operands[0] < 0).any()
-    if op == "SkipLayerNormalization":
+    if op in ("SkipLayerNormalization", "GroupNormalization"):
         return offset_in_deviations(step, step.operands(feed)) > LARGEST_OFFSET
     if op == "LRN":
         return not (np.abs(operands[0]) <= LARGEST_FOR_LRN).all()

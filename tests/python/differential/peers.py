@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import onnx
 
-from .disputes import WRONG_IN_THE_REFERENCE, has_special_values, is_disputed
+from .disputes import has_special_values, is_disputed, reference_may_accuse
 from .specification import is_nearest_resize, nearest_resize
 from .steps import FLOATS, HALVES, Finding
 from .tolerance import Tolerance, distance
@@ -102,7 +102,7 @@ class Peers:
             objection = self.objection(step, feed, results, precision)
             if not objection:
                 return f"confirmed by {name}"
-            if objections or peer is run_onnxruntime or step.node.op_type not in WRONG_IN_THE_REFERENCE:
+            if objections or peer is run_onnxruntime or reference_may_accuse(step, feed):
                 objections.append(f"in {name}, {objection}")
                 opinions.append(results)
         if not objections:

@@ -22,6 +22,8 @@ WRONG_IN_THE_REFERENCE = {
 }
 #: ONNX Runtime's LRN keeps a running sum of squares, in which larger elements than this swamp the others.
 LARGEST_FOR_LRN = 8
+#: The peers may take the logarithm of an exponential as written, which leaves float32 beyond this.
+LARGEST_EXPONENT = 80
 #: The peers take the variance of two norms as E[x²] − E[x]², which cancels beyond this many deviations.
 LARGEST_OFFSET = 8
 #: The cubes of smaller numbers underflow in float32, which ONNX Runtime computes them in.
@@ -78,6 +80,8 @@ def is_disputed(step, feed):
         return step.opset < 11 and (operands[0] < 0).any()
     if op in ("SkipLayerNormalization", "GroupNormalization"):
         return offset_in_deviations(step, step.operands(feed)) > LARGEST_OFFSET
+    if op in ("Softplus", "Mish", "ReduceLogSumExp"):
+        return (np.abs(operands[0].astype(np.float64)) > LARGEST_EXPONENT).any()
     if op == "LRN":
         return not (np.abs(operands[0]) <= LARGEST_FOR_LRN).all()
     return op in ("Cast", "CastLike") and casts_out_of_range(operands[0], step.outputs[0].dtype)

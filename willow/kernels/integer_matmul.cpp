@@ -29,7 +29,7 @@ struct WideningStep {
                                                    hn::Zero(kWords), others);
     products = hn::ReorderWidenMulAccumulate(kWords, hn::And(hn::ShiftRight<8>(x), lowByte), hn::ShiftRight<8>(y),
                                              products, others);
-    return hn::Add(sums, hn::RearrangeToOddPlusEven(products, others));
+    return inOrder(hn::Add(sums, hn::RearrangeToOddPlusEven(products, others)));
   }
 };
 

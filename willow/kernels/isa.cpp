@@ -14,6 +14,14 @@ std::vector<Isa> hostIsas() {
   return isas;
 }
 
+bool hostHasSpareAdders() {
+#if HWY_ARCH_X86
+  return __builtin_cpu_is("amd") && !__builtin_cpu_is("amdfam15h");
+#else
+  return false;
+#endif
+}
+
 Isa widestHostIsa() {
   static const Isa widest = hostIsas().back();
   return widest;

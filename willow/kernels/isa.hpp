@@ -16,6 +16,9 @@ std::string_view toString(Isa isa);
 std::vector<Isa> hostIsas();
 Isa widestHostIsa();
 
+/// Whether this processor's vector adders work beside its multipliers, as those of AMD's Zen do.
+bool hostHasSpareAdders();
+
 /// How many floats a vector holds.
 constexpr int64_t lanesOf(Isa isa) { return isa == Isa::Avx512 ? 16 : isa == Isa::Avx2 ? 8 : 4; }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "willow/kernels/balanced.hpp"
 #include "willow/kernels/sweep.hpp"
 #include "willow/kernels/tile_shapes.hpp"
 
@@ -179,14 +180,18 @@ HWY_AFTER_NAMESPACE();
 namespace willow::kernels {
 
 int64_t multiplyScratch(const Packing& packing, int64_t rows) {
+  if (packing.isBalanced()) return balancedScratch(packing, rows);
   if (packing.codes()) return (rows + std::min(packing.depth(), slabDepth(packing.isa()))) * packing.widthOf(0);
   return packing.depth() > slabDepth(packing.isa()) && !packing.thin() ? rows * packing.widthOf(0) : 0;
 }
 
 void multiply(const Packing& packing, const LeftRows& left, const float* packed, Range panels, const Sink& sink,
               float* scratch) {
-  WILLOW_DISPATCH(packing.isa(), multiply)(packing, left, packed, panels, sink, scratch);
+  (packing.isBalanced() ? multiplyBalanced : WILLOW_DISPATCH(packing.isa(), multiply))(packing, left, packed, panels,
+                                                                                       sink, scratch);
 }
+
+void sweepPlainly(Isa isa, Sweep& sweep) { WILLOW_DISPATCH(isa, runSweep)(sweep); }
 
 }  // namespace willow::kernels
 #endif

@@ -25,13 +25,25 @@ struct Codes {
   int64_t blockRows() const { return leadingRows() + block * packedBits() / 32; }
 };
 
-/// How a depth × columns matrix is packed: in panels a few vectors wide, each [depth][width] and padded with zeros to
-/// whole vectors. A thin matrix, whose few columns would leave most lanes idle, is one panel [columns][depth] instead,
-/// and its kernel runs its vectors along the depth.
+enum class Method : uint8_t {
+  /// Panels a few vectors wide, each [depth][width] and padded with zeros to whole vectors.
+  Plain,
+  /// For a few columns, which would leave most lanes idle: one panel [columns][depth], and vectors along the depth.
+  Thin,
+  /// The two of balanced.hpp. Their matrices are made from plain ones.
+  Paired,
+  Halved,
+};
+
+/// The vectors of multiply-adds that a core gets through in a cycle, as measured on Zen 5.
+constexpr double stepsInCycle(Method method) {
+  return method == Method::Halved ? 4 : method == Method::Paired ? 2.5 : 2;
+}
+
+/// How a depth × columns matrix is packed.
 class Packing {
  public:
-  Packing(Isa isa, int64_t depth, int64_t columns, bool thin = false);
-
+  Packing(Isa isa, int64_t depth, int64_t columns, Method method = Method::Plain);
   Packing(Isa isa, int64_t depth, int64_t columns, const Codes& codes);
   /// For a matrix that is read where it lies, with rows that far apart. Its columns must fill whole vectors.
   static Packing unpacked(Isa isa, int64_t depth, int64_t columns, int64_t rowStride);
@@ -42,7 +54,9 @@ class Packing {
   Isa isa() const { return isa_; }
   int64_t depth() const { return depth_; }
   int64_t columns() const { return columns_; }
-  bool thin() const { return thin_; }
+  Method method() const { return method_; }
+  bool thin() const { return method_ == Method::Thin; }
+  bool isBalanced() const { return method_ == Method::Paired || method_ == Method::Halved; }
   const std::optional<Codes>& codes() const { return codes_; }
   int64_t panels() const { return ceilDiv(columns_, panelColumns_); }
   Range columnsOf(int64_t panel) const {
@@ -54,8 +68,8 @@ class Packing {
   int64_t offsetOf(int64_t panel) const { return panel * panelColumns_ * (rowStride_ ? 1 : rowsFor(depth_)); }
   /// Within a panel.
   int64_t floatsBefore(int64_t step, int64_t panel) const { return rowsFor(step) * strideOf(panel); }
-  /// Thin or not, a packed matrix takes this much.
-  int64_t floats() const { return roundUp(columns_, lanesOf(isa_)) * rowsFor(depth_); }
+  /// What the whole matrix takes.
+  int64_t floats() const;
   /// The rows of a register tile. Blocks of rows are best a multiple of it.
   int64_t tileRows() const;
 
@@ -65,7 +79,7 @@ class Packing {
   Isa isa_;
   int64_t depth_;
   int64_t columns_;
-  bool thin_;
+  Method method_;
   int64_t panelColumns_;
   std::optional<Codes> codes_;
   std::optional<int64_t> rowStride_;
@@ -89,6 +103,10 @@ struct LeftRows {
   int64_t runLength = 0;
   const int64_t* starts = nullptr;
   std::span<const int64_t> runs = kOneRun;
+
+  LeftRows part(Range rows) const {
+    return {data + rows.begin * stride, rows.size(), stride, runLength, starts ? starts + rows.begin : nullptr, runs};
+  }
 };
 
 /// The floats of scratch that `multiply` needs for that many rows.

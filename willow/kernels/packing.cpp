@@ -1,17 +1,18 @@
 // The layout of packed matrices, and packing them.
 #include <cstring>
 
+#include "willow/kernels/balanced.hpp"
 #include "willow/kernels/copy.hpp"
 #include "willow/kernels/matmul.hpp"
 #include "willow/kernels/tile_shapes.hpp"
 
 namespace willow::kernels {
 
-Packing::Packing(Isa isa, int64_t depth, int64_t columns, bool thin)
-    : isa_(isa), depth_(depth), columns_(columns), thin_(thin) {
+Packing::Packing(Isa isa, int64_t depth, int64_t columns, Method method)
+    : isa_(isa), depth_(depth), columns_(columns), method_(method) {
   // Panels of equal width, so that the last is not left with one vector.
   const int64_t lanes = lanesOf(isa), vectors = std::max<int64_t>(ceilDiv(columns, lanes), 1);
-  panelColumns_ = lanes * (thin ? vectors : ceilDiv(vectors, ceilDiv(vectors, maxTileVectors(lanes))));
+  panelColumns_ = lanes * (thin() ? vectors : ceilDiv(vectors, ceilDiv(vectors, maxTileVectors(lanes))));
 }
 
 Packing::Packing(Isa isa, int64_t depth, int64_t columns, const Codes& codes) : Packing(isa, depth, columns) {
@@ -32,9 +33,14 @@ bool Packing::favorsThin(Isa isa, int64_t depth, int64_t run, int64_t columns) {
   return columns * (depth / run * ceilDiv(run, lanes) + kSumCost) * 3 < depth * 2;
 }
 
+int64_t Packing::floats() const {
+  return isBalanced() ? Slabs(*this).floats() : roundUp(columns_, lanesOf(isa_)) * rowsFor(depth_);
+}
+
 int64_t Packing::tileRows() const {
   const int64_t lanes = lanesOf(isa_);
-  return thin_ ? thinTileRows(lanes) : tileRowsFor(lanes, panelColumns_ / lanes);
+  if (thin()) return thinTileRows(lanes);
+  return (method_ == Method::Paired ? pairedTileRows : tileRowsFor)(lanes, panelColumns_ / lanes);
 }
 
 void pack(const Packing& packing, const Plane& matrix, int64_t images, int64_t panel, float* packed) {

@@ -57,6 +57,16 @@ HWY_INLINE Vec clampKeepingNan(Vec value, Vec low, Vec high) {
 #endif
 }
 
+/// Makes the compiler finish this value before the next such one. GCC would start all of a tile's first, and spill
+/// them.
+template <class V>
+HWY_INLINE V inOrder(V value) {
+#if HWY_ARCH_X86
+  asm volatile("" : "+v"(value.raw));
+#endif
+  return value;
+}
+
 /// Loads and stores whole vectors, with the interface of FirstLanes.
 struct AllLanes {
   HWY_INLINE Vec load(const float* from) const { return hn::LoadU(kFloats, from); }

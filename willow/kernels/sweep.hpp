@@ -23,13 +23,10 @@ struct Sweep {
 };
 
 /// The sweep that takes a block from the bias to the sink in one go.
-inline Sweep wholeSweep(LeftRows left, Range rows, const float* panel, int64_t panelStride, Range columns,
+inline Sweep wholeSweep(const LeftRows& left, Range rows, const float* panel, int64_t panelStride, Range columns,
                         const Sink& sink) {
-  left.count = rows.size();
-  left.data += rows.begin * left.stride;
-  if (left.starts) left.starts += rows.begin;
   const Plane bias{const_cast<float*>(sink.bias ? sink.bias + columns.begin : nullptr)};
-  return {left,
+  return {left.part(rows),
           panel,
           panelStride,
           columns.size(),
@@ -45,6 +42,8 @@ inline Sweep wholeSweep(const Packing& packing, const LeftRows& left, Range rows
   return wholeSweep(left, rows, packed + packing.offsetOf(panel), packing.strideOf(panel), packing.columnsOf(panel),
                     sink);
 }
+
+void sweepPlainly(Isa isa, Sweep& sweep);
 
 // For a panel of codes. `panel` is its start.
 

@@ -77,14 +77,18 @@ HWY_INLINE void withVectors(int64_t columns, const Body& body) {
   body.template operator()<kVectors>();
 }
 
-/// Calls `body.operator()<kRows>(first)` for whole tiles, and then for one of the rows that are left.
+/// Calls `body.operator()<rows>(first)` for tiles of at most kRows. The last two share what is left, since a tile of
+/// one or two rows waits for its loads.
 template <int kRows, class Body>
 HWY_INLINE void forEachTile(int64_t rows, const Body& body) {
   int64_t row = 0;
-  for (; row + kRows <= rows; row += kRows) body.template operator()<kRows>(row);
-  [&]<int... kFewer>(std::integer_sequence<int, kFewer...>) HWY_ATTR {
-    ((rows - row == kFewer + 1 ? body.template operator()<kFewer + 1>(row) : void()), ...);
-  }(std::make_integer_sequence<int, kRows - 1>());
+  for (; rows - row == kRows || rows - row >= 2 * kRows - 1; row += kRows) body.template operator()<kRows>(row);
+  for (int64_t count = 0; row < rows; row += count) {
+    count = rows - row < kRows ? rows - row : (rows - row + 1) / 2;
+    [&]<int... kFewer>(std::integer_sequence<int, kFewer...>) HWY_ATTR {
+      ((count == kFewer + 1 ? body.template operator()<kFewer + 1>(row) : void()), ...);
+    }(std::make_integer_sequence<int, kRows - 1>());
+  }
 }
 
 }  // namespace willow::kernels::HWY_NAMESPACE

@@ -18,6 +18,11 @@ constexpr int tileRowsFor(int64_t lanes, int64_t vectors) {
   return static_cast<int>(std::min<int64_t>(kMaxTileRows, (registersFor(lanes) - vectors - 1) / vectors));
 }
 
+/// A paired step holds two steps of the panel, two broadcasts and their two sums.
+constexpr int pairedTileRows(int64_t lanes, int64_t vectors) {
+  return static_cast<int>(std::min<int64_t>(kMaxTileRows, (registersFor(lanes) - 2 * vectors - 4) / vectors));
+}
+
 /// The depth of the widest panel that fills an eighth of the cache. The rest is for the next such slab, on its way in,
 /// and for the rows.
 constexpr int64_t slabDepth(Isa isa) {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "willow/kernels/balanced.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "willow/kernels/winograd.cpp"
 #include <hwy/foreach_target.h>
@@ -18,7 +20,7 @@ struct Scratch {
   static int64_t oddLines(int64_t floats) { return (ceilDiv(floats, 16) | 1) * 16; }
 
   Scratch(const Winograd& conv, int64_t tiles)
-      : inputRow(roundUp(conv.window.channels, 16)),
+      : inputRow(conv.packing.isBalanced() ? Slabs(conv.packing).stagedStride() : roundUp(conv.window.channels, 16)),
         inputPoint(oddLines(tiles * inputRow)),
         productRow(conv.packing.widthOf(0)),
         productPoint(oddLines(tiles * productRow)),
@@ -48,17 +50,8 @@ class Block {
   void run(Range panels) const {
     std::fill_n(scratch_ + parts_.zeros, parts_.inputRow, 0.0F);
     forEachTile([&](const Tile& tile) HWY_ATTR { transformInput(tile); });
-    const Epilogue plain;
-    Sink products{&plain, nullptr, {Plane{nullptr, parts_.productRow}}};
     for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
-      const int64_t width = conv_.packing.widthOf(panel);
-      const Packing onePanel(kIsa, window_.channels, width);
-      const float* matrices = weights_ + conv_.transformedPacking().offsetOf(panel);
-      for (int point = 0; point < kForm.points(); ++point) {
-        products.planes[0].data = scratch_ + parts_.products + point * parts_.productPoint;
-        multiply(onePanel, {scratch_ + point * parts_.inputPoint, tiles_.size(), parts_.inputRow, window_.channels},
-                 matrices + point * onePanel.floats(), {0, 1}, products, scratch_ + parts_.rest);
-      }
+      conv_.packing.isBalanced() ? multiplyBalanced(panel, panel == panels.begin) : multiplyPlainly(panel);
       forEachTile([&](const Tile& tile) HWY_ATTR { transformOutput(tile, panel); });
     }
   }
@@ -74,6 +67,37 @@ class Block {
     /// Of its first output.
     int64_t image, y, x;
   };
+
+  LeftRows rowsOf(int point) const {
+    return {scratch_ + point * parts_.inputPoint, tiles_.size(), parts_.inputRow, window_.channels};
+  }
+
+  Sink productsOf(int point) const {
+    return {&plain_, nullptr, {Plane{scratch_ + parts_.products + point * parts_.productPoint, parts_.productRow}}};
+  }
+
+  void multiplyPlainly(int64_t panel) const {
+    const Packing onePanel(kIsa, window_.channels, conv_.packing.widthOf(panel));
+    const float* matrices = weights_ + conv_.transformedPacking().offsetOf(panel);
+    for (int point = 0; point < kForm.points(); ++point)
+      multiply(onePanel, rowsOf(point), matrices + point * onePanel.floats(), {0, 1}, productsOf(point),
+               scratch_ + parts_.rest);
+  }
+
+  /// The first panel stages the rows, where they lie.
+  void multiplyBalanced(int64_t panel, bool isFirst) const {
+    const Slabs slabs(conv_.packing);
+    const int64_t floats = slabs.floats(), own = slabs.panelOf(0, panel);
+    for (int point = 0; point < kForm.points(); ++point) {
+      const float* matrix = weights_ + point * floats;
+      float* staged = scratch_ + point * parts_.inputPoint;
+      if (isFirst) stageRows(slabs, 0, rowsOf(point), matrix, staged);
+      Sink products = productsOf(point);
+      products.shift(0, -conv_.packing.columnsOf(panel).begin);
+      multiplySlab(slabs, 0, staged, tiles_.size(), matrix, panel, products,
+                   point + 1 < kForm.points() ? matrix + floats + own : weights_ + slabs.panelOf(0, panel + 1));
+    }
+  }
 
   template <class Body>
   void forEachTile(const Body& body) const {
@@ -153,8 +177,7 @@ class Block {
   HWY_NOINLINE Vec convolveDirectly(const Tile& tile, int y, int x, int64_t panel, int64_t offset) const {
     const Pixels pixels = pixelsOf(tile);
     const int64_t width = conv_.packing.widthOf(panel);
-    const float* weights =
-        weights_ + conv_.transformedPacking().floats() + conv_.directPacking().offsetOf(panel) + offset;
+    const float* weights = weights_ + conv_.transformedFloats() + conv_.directPacking().offsetOf(panel) + offset;
     Vec sum = zeros();
     for (int tap = 0; tap < kForm.tapsY * kForm.tapsX; ++tap) {
       const float* pixel = pixels[y + tap / kForm.tapsX][x + tap % kForm.tapsX];
@@ -210,6 +233,7 @@ class Block {
   const Sink& sink_;
   const Range tiles_;
   const Scratch parts_;
+  const Epilogue plain_;
   float* scratch_;
 };
 
@@ -246,7 +270,7 @@ void withForm(int form, const Body& body) {
 }  // namespace
 
 int64_t scratchOf(const Winograd& conv, int64_t tiles) {
-  return Scratch(conv, tiles).rest + multiplyScratch(conv.packing, tiles);
+  return Scratch(conv, tiles).rest + (conv.packing.isBalanced() ? 0 : multiplyScratch(conv.packing, tiles));
 }
 
 void transformWeightsOf(const Winograd& conv, int64_t panel, float* weights) {
@@ -268,6 +292,8 @@ namespace willow::kernels {
 Packing Winograd::transformedPacking() const {
   return {packing.isa(), kWinogradForms[form].points() * packing.depth(), packing.columns()};
 }
+
+int64_t Winograd::transformedFloats() const { return kWinogradForms[form].points() * packing.floats(); }
 
 Packing Winograd::directPacking() const {
   return {packing.isa(), packing.depth() * kWinogradForms[form].tapsY * kWinogradForms[form].tapsX, packing.columns()};

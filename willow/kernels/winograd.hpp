@@ -31,9 +31,12 @@ struct Winograd {
   /// Of one point's matrix: the input channels by the filters.
   Packing packing;
 
-  /// The packed weights: each panel's matrices point by point, and then the filters as DirectConv packs them.
+  /// The weights are first packed as these two, one after the other: each panel's matrices point by point, and the
+  /// filters as DirectConv packs them. Where `packing` is balanced, and so one slab, each point's matrix then takes the
+  /// place of the first.
   Packing transformedPacking() const;
   Packing directPacking() const;
+  int64_t transformedFloats() const;
   /// Fills one panel's transformed weights from its direct ones.
   void transformWeights(int64_t panel, float* weights) const;
 

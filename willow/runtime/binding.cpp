@@ -5,6 +5,7 @@
 
 #include "willow/ir/ops.hpp"
 #include "willow/plan/unfused.hpp"
+#include "willow/runtime/bands.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/memory.hpp"
 
@@ -16,6 +17,9 @@ namespace {
 constexpr int64_t kToleratedWasteFraction = 25;
 /// Planning takes about a millisecond, which is not worth spending on less waste than this.
 constexpr int64_t kNegligibleWasteBytes = 4 << 20;
+
+/// Larger scratch would not stay in a cache anyway, and is planned like any buffer.
+constexpr int64_t kMostKeptScratchBytes = 2 << 20;
 
 View viewOf(const Operand& operand, SymbolValues symbols) {
   View view{operand.type.element};
@@ -36,14 +40,26 @@ std::vector<int> buffersInArena(const std::vector<Operand>& operands) {
 
 }  // namespace
 
-Binder::Binder(const Program& program, KernelFactory kernels, int threads)
-    : program_(program), kernels_(std::move(kernels)), threads_(threads) {
+int64_t Binding::reserveFor(const Kernel& kernel, int threads) {
+  sharesWork |= kernel.membersOf(threads) > 1;
+  if (kernel.scratchBytes == 0 || kernel.scratchBytes > kMostKeptScratchBytes) return kernel.workspaceBytes(threads);
+  scratchStride = std::max(scratchStride, aligned(kernel.scratchBytes));
+  scratchMembers = std::max(scratchMembers, kernel.membersOf(threads));
+  return aligned(kernel.sharedBytes);
+}
+
+Workspace Binding::workspaceOf(const Kernel& kernel, std::byte* ownBytes, std::byte* arenaStart) const {
+  if (kernel.scratchBytes > kMostKeptScratchBytes) return kernel.workspaceIn(ownBytes);
+  return {ownBytes, arenaStart + arena->placement.arenaBytes, scratchStride};
+}
+
+Binder::Binder(const Program& program, KernelFactory kernels) : program_(program), kernels_(std::move(kernels)) {
   for (const Step& step : program.steps) {
     const auto workspace = static_cast<int>(program.arenaBufferBytes.size() + jobs_.size());
     jobs_.push_back({buffersInArena(step.inputs), buffersInArena(step.outputs), step.mayOverwrite});
     jobs_.back().writes.push_back(workspace);
     if (!step.bodies.empty()) bodies_.emplace_back();
-    for (const Program& body : step.bodies) bodies_.back().emplace_back(body, kernels_, threads);
+    for (const Program& body : step.bodies) bodies_.back().emplace_back(body, kernels_);
   }
 }
 
@@ -52,8 +68,8 @@ void Binder::loadWeights() {
   for (std::vector<Binder>& bodies : bodies_) std::ranges::for_each(bodies, &Binder::loadWeights);
 }
 
-Kernel Binder::kernelFor(const Step& step, SymbolValues symbols) const {
-  KernelRequest request{step.attributes.bound(symbols), {}, {}, threads_};
+Kernel Binder::kernelFor(const Step& step, SymbolValues symbols, int threads) const {
+  KernelRequest request{step.attributes.bound(symbols), {}, {}, threads};
   request.inputs.reserve(step.inputs.size());
   for (const Operand& input : step.inputs) request.inputs.push_back(viewOf(input, symbols));
   for (const Operand& output : step.outputs) request.outputs.push_back(viewOf(output, symbols));
@@ -61,12 +77,16 @@ Kernel Binder::kernelFor(const Step& step, SymbolValues symbols) const {
   return withPlace([&] { return step.origin.describe(); }, [&] { return kernels_(step.kernel, request); });
 }
 
-int64_t Binder::addControlFlow(const Step& step, SymbolValues symbols, Binding& binding) const {
+int64_t Binder::addControlFlow(const Step& step, SymbolValues symbols, int threads, Binding& binding) const {
   const std::vector<Binder>& bodies = bodies_[binding.controlFlows.size()];
   Binding::ControlFlow& flow = binding.controlFlows.emplace_back();
+  if (step.kernel == kBandsKernel) {
+    if ((flow.bands = bandKernel(step, bodies[0], symbols, threads))) return binding.reserveFor(*flow.bands, threads);
+    return flow.bodies.emplace_back(bindWhole(step, bodies[0], symbols, threads)).memory().arenaBytes;
+  }
   int64_t workspace = 0;
   for (const Binder& body : bodies)
-    workspace = std::max(workspace, flow.bodies.emplace_back(body.bind(symbols)).memory().arenaBytes);
+    workspace = std::max(workspace, flow.bodies.emplace_back(body.bind(symbols, threads)).memory().arenaBytes);
   if (step.kernel != ir::op::Loop.name) return workspace;
 
   for (int i = 0; i < std::ssize(step.outputs); ++i) {
@@ -80,7 +100,7 @@ int64_t Binder::addControlFlow(const Step& step, SymbolValues symbols, Binding& 
   return workspace;
 }
 
-std::vector<int64_t> Binder::measure(SymbolValues symbols, Binding& binding) const {
+std::vector<int64_t> Binder::measure(SymbolValues symbols, int threads, Binding& binding) const {
   std::vector<int64_t> bytes = ir::evaluate(program_.arenaBufferBytes, symbols);
   std::ranges::transform(bytes, bytes.begin(), aligned);
   binding.steps.reserve(program_.steps.size());
@@ -90,10 +110,10 @@ std::vector<int64_t> Binder::measure(SymbolValues symbols, Binding& binding) con
       bytes.push_back(bytes[program_.arenaBufferBytes.size() + step.twin]);
     } else if (step.bodies.empty()) {
       binding.steps.push_back({static_cast<int>(binding.kernels.size())});
-      bytes.push_back(binding.kernels.emplace_back(kernelFor(step, symbols)).workspaceBytes(threads_));
+      bytes.push_back(binding.reserveFor(binding.kernels.emplace_back(kernelFor(step, symbols, threads)), threads));
     } else {
       binding.steps.push_back({static_cast<int>(binding.controlFlows.size())});
-      bytes.push_back(addControlFlow(step, symbols, binding));
+      bytes.push_back(addControlFlow(step, symbols, threads, binding));
     }
   }
   return bytes;
@@ -111,9 +131,9 @@ ArenaLayout Binder::layOut(std::vector<int64_t> bytes) const {
   return {std::move(bytes), std::move(placement)};
 }
 
-Binding Binder::bind(SymbolValues symbols, const Binding* recent) const {
+Binding Binder::bind(SymbolValues symbols, int threads, const Binding* recent) const {
   Binding binding{{symbols.begin(), symbols.end()}};
-  std::vector<int64_t> bytes = measure(symbols, binding);
+  std::vector<int64_t> bytes = measure(symbols, threads, binding);
   binding.arena =
       recent && recent->arena->bytes == bytes ? recent->arena : std::make_shared<ArenaLayout>(layOut(std::move(bytes)));
 

@@ -22,7 +22,7 @@ struct Binding {
     int64_t offset;
   };
 
-  /// An If or a Loop. Its workspace is a body's arena, and then a Loop's spare buffers.
+  /// A step with bodies. Its workspace is a body's arena, and then a Loop's spare buffers.
   struct ControlFlow {
     /// A value that a Loop carries. Turns write it to the Loop's result and to the spare buffer in turn.
     struct Carried {
@@ -33,6 +33,8 @@ struct Binding {
 
     std::vector<Binding> bodies;
     std::vector<Carried> carried;
+    /// Takes the place of the bodies, where a step runs in bands.
+    std::optional<Kernel> bands;
   };
 
   struct BoundStep {
@@ -50,37 +52,60 @@ struct Binding {
   std::vector<Address> operands;
   std::shared_ptr<const ArenaLayout> arena;
 
-  MemoryUse memory() const { return {arena->placement.arenaBytes, arena->placement.lowerBoundBytes}; }
+  /// After the arena's buffers each thread has scratch that all steps use, so that it stays in that thread's cache.
+  int64_t scratchStride = 0, scratchMembers = 0;
+  /// Whether any of its own kernels has work for more than one thread.
+  bool sharesWork = false;
+
+  MemoryUse memory() const {
+    const int64_t scratch = scratchStride * scratchMembers;
+    return {arena->placement.arenaBytes + scratch, arena->placement.lowerBoundBytes + scratch};
+  }
+  /// Makes room for a kernel's scratch, and returns the bytes that its step still needs of its own.
+  int64_t reserveFor(const Kernel& kernel, int threads);
+  Workspace workspaceOf(const Kernel& kernel, std::byte* ownBytes, std::byte* arenaStart) const;
+};
+
+struct RunMemory {
+  std::span<void* const> inputs;
+  std::span<void* const> outputs;
+  std::byte* arena = nullptr;
 };
 
 /// Holds what all bindings of a program have in common. The program must outlive it.
 class Binder {
  public:
-  Binder(const Program& program, KernelFactory kernels, int threads);
+  Binder(const Program& program, KernelFactory kernels);
 
   /// Takes over the arena's layout from `recent`, if that is given and has the same. Any other passes the independent
   /// check before it is used.
-  Binding bind(SymbolValues symbols, const Binding* recent = nullptr) const;
+  Binding bind(SymbolValues symbols, int threads, const Binding* recent = nullptr) const;
   /// The first half of `bind`: fits the steps to the symbols, and gives `ArenaLayout::bytes`.
-  std::vector<int64_t> measure(SymbolValues symbols, Binding& binding) const;
+  std::vector<int64_t> measure(SymbolValues symbols, int threads, Binding& binding) const;
 
   const Program& program() const { return program_; }
   const std::vector<plan::Job>& jobs() const { return jobs_; }
-  const std::vector<Tensor>& weights() const { return weights_; }
+  void* locate(const Binding::Address& address, const RunMemory& memory) const {
+    void* start = memory.arena;
+    if (address.space == Operand::Space::Weight) start = weights_[address.buffer].data();
+    if (address.space == Operand::Space::Input) start = memory.inputs[address.buffer];
+    if (address.space == Operand::Space::Output) start = memory.outputs[address.buffer];
+    return static_cast<std::byte*>(start) + address.offset;
+  }
   /// For each body of the `index`th step that has some.
   const std::vector<Binder>& bodiesOf(int index) const { return bodies_[index]; }
   /// Evaluates the weights, which only running needs.
   void loadWeights();
 
  private:
-  Kernel kernelFor(const Step& step, SymbolValues symbols) const;
+  Kernel kernelFor(const Step& step, SymbolValues symbols, int threads) const;
   /// Returns the bytes of its workspace.
-  int64_t addControlFlow(const Step& step, SymbolValues symbols, Binding& binding) const;
+  int64_t addControlFlow(const Step& step, SymbolValues symbols, int threads, Binding& binding) const;
   ArenaLayout layOut(std::vector<int64_t> bytes) const;
 
   const Program& program_;
   KernelFactory kernels_;
-  int threads_;
+
   std::vector<plan::Job> jobs_;
   std::vector<std::vector<Binder>> bodies_;
   std::vector<Tensor> weights_;

@@ -56,29 +56,30 @@ class Executor::ArenaLoan {
 };
 
 Executor::Executor(const Program& program, KernelFactory kernels, int threads)
-    : binder_(program, std::move(kernels), threads), threads_(threads) {
+    : binder_(program, std::move(kernels)), threads_(threads) {
   binder_.loadWeights();
 }
 
-std::shared_ptr<const Binding> Executor::bindingFor(SymbolValues symbols) const {
+std::shared_ptr<Executor::Bound> Executor::bindingFor(SymbolValues symbols) const {
   std::unique_lock lock(mutex_);
   const auto found = std::ranges::find_if(
-      bindings_, [&](const auto& binding) { return std::ranges::equal(binding->symbols, symbols); });
+      bindings_, [&](const auto& bound) { return std::ranges::equal(bound->binding.symbols, symbols); });
   if (found != bindings_.end()) {
     bindings_.splice(bindings_.begin(), bindings_, found);
     return bindings_.front();
   }
-  const std::shared_ptr<const Binding> recent = bindings_.empty() ? nullptr : bindings_.front();
+  const std::shared_ptr<const Bound> recent = bindings_.empty() ? nullptr : bindings_.front();
   lock.unlock();
-  auto binding = std::make_shared<const Binding>(binder_.bind(symbols, recent.get()));
+  auto bound = std::make_shared<Bound>();
+  bound->binding = binder_.bind(symbols, threads_, recent ? &recent->binding : nullptr);
   lock.lock();
-  bindings_.push_front(binding);
+  bindings_.push_front(bound);
   if (bindings_.size() > kMaxBindings) bindings_.pop_back();
-  return binding;
+  return bound;
 }
 
 void Executor::warmUp(SymbolValues symbols) const {
-  const int64_t needed = bindingFor(symbols)->memory().arenaBytes;
+  const int64_t needed = memoryUse(symbols).arenaBytes;
   ArenaLoan arena(*this);
   arena->reservedBytes = std::max(arena->reservedBytes, needed);
   arena->fit(needed, threads_);
@@ -88,17 +89,26 @@ void Executor::warmUp(SymbolValues symbols) const {
 
 void Executor::run(SymbolValues symbols, std::span<const Tensor* const> inputs, std::span<const Tensor* const> outputs,
                    const RunOptions& options) const {
-  const std::shared_ptr<const Binding> binding = bindingFor(symbols);
+  const std::shared_ptr<Bound> bound = bindingFor(symbols);
+  const Binding& binding = bound->binding;
   ArenaLoan arena(*this);
-  arena->fit(binding->memory().arenaBytes, threads_);
+  arena->fit(binding.memory().arenaBytes, threads_);
   SmallVector<void*, 256> pointers;
   for (const auto& tensors : {inputs, outputs}) {
     for (const Tensor* tensor : tensors) pointers.push_back(tensor->data());
   }
   const std::span<void* const> all(pointers.data(), pointers.size());
-  Team team(threads_);
-  runSteps(binder_, *binding, {all.first(inputs.size()), all.subspan(inputs.size()), arena->memory.get()}, team,
-           options);
+  const auto runWith = [&](int threads) {
+    Team team(threads);
+    runSteps(binder_, binding, {all.first(inputs.size()), all.subspan(inputs.size()), arena->memory.get()}, team,
+             options);
+  };
+  if (!binding.sharesWork || bound->paced.test_and_set()) return runWith(threads_);
+  const std::unique_ptr<std::atomic_flag, decltype([](std::atomic_flag* flag) { flag->clear(); })> release(
+      &bound->paced);
+  const auto start = std::chrono::steady_clock::now();
+  runWith(bound->pace.goesAlone() ? 1 : threads_);
+  bound->pace.record(std::chrono::steady_clock::now() - start);
 }
 
 }  // namespace willow::runtime

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "willow/runtime/binding.hpp"
+#include "willow/runtime/pace.hpp"
 #include "willow/support/fork_safe_mutex.hpp"
 
 namespace willow::runtime {
@@ -18,7 +19,7 @@ class Executor final : public Runner {
   void run(SymbolValues symbols, std::span<const Tensor* const> inputs, std::span<const Tensor* const> outputs,
            const RunOptions& options) const override;
   void warmUp(SymbolValues symbols) const override;
-  MemoryUse memoryUse(SymbolValues symbols) const override { return bindingFor(symbols)->memory(); }
+  MemoryUse memoryUse(SymbolValues symbols) const override { return bindingFor(symbols)->binding.memory(); }
 
  private:
   struct Arena {
@@ -36,7 +37,14 @@ class Executor final : public Runner {
   };
   class ArenaLoan;
 
-  std::shared_ptr<const Binding> bindingFor(SymbolValues symbols) const;
+  struct Bound {
+    Binding binding;
+    /// Belongs to the run that holds `paced`.
+    Pace pace;
+    std::atomic_flag paced;
+  };
+
+  std::shared_ptr<Bound> bindingFor(SymbolValues symbols) const;
 
   Binder binder_;
   int threads_;
@@ -44,7 +52,7 @@ class Executor final : public Runner {
   std::mutex& mutex_ = forkSafeMutex();
   mutable int64_t runs_ = 0;
   /// The most recently used first.
-  mutable std::list<std::shared_ptr<const Binding>> bindings_;
+  mutable std::list<std::shared_ptr<Bound>> bindings_;
   mutable std::list<Arena> idleArenas_;
 };
 

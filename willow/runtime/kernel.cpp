@@ -30,20 +30,29 @@ struct Call {
 
 }  // namespace
 
-int64_t Kernel::workspaceBytes(int threads) const {
+int64_t Kernel::membersOf(int threads) const {
   int64_t atOnce = 0;
   for (const Phase& phase : phases) atOnce = std::max(atOnce, std::min<int64_t>(phase.tasks, threads));
-  return checkedAdd(roundUp(sharedBytes, kAlignment), checkedMultiply(atOnce, roundUp(scratchBytes, kAlignment)));
+  return atOnce;
 }
 
-void Kernel::run(Team& team, std::span<void* const> inputs, std::span<void* const> outputs, std::byte* workspace,
+int64_t Kernel::workspaceBytes(int threads) const {
+  return checkedAdd(roundUp(sharedBytes, kAlignment),
+                    checkedMultiply(membersOf(threads), roundUp(scratchBytes, kAlignment)));
+}
+
+Workspace Kernel::workspaceIn(std::byte* block) const {
+  return {block, block + roundUp(sharedBytes, kAlignment), roundUp(scratchBytes, kAlignment)};
+}
+
+void Kernel::run(Team& team, std::span<void* const> inputs, std::span<void* const> outputs, const Workspace& workspace,
                  const RunOptions& options) const {
   if (inputs.size() + outputs.size() > kMaxOperands) fail("a kernel has more than {} operands", kMaxOperands);
   Call call{nullptr,
             canInterrupt(options) ? &options : nullptr,
-            workspace,
-            workspace + roundUp(sharedBytes, kAlignment),
-            roundUp(scratchBytes, kAlignment),
+            workspace.shared,
+            workspace.scratch,
+            workspace.scratchStride,
             inputs.size(),
             outputs.size()};
   std::ranges::copy(outputs, std::ranges::copy(inputs, call.operands.begin()).out);

@@ -40,15 +40,26 @@ struct Phase {
   std::function<void(int64_t task, const Frame& frame)> run;
 };
 
+struct Workspace {
+  std::byte* shared = nullptr;
+  /// That of the team's first member, and how far on each other's is.
+  std::byte* scratch = nullptr;
+  int64_t scratchStride = 0;
+};
+
 struct Kernel {
   /// There is a barrier after each.
   std::vector<Phase> phases;
   int64_t scratchBytes = 0;
   int64_t sharedBytes = 0;
 
-  /// The shared bytes, and the scratch of as many tasks as can run at once.
+  /// How many tasks can run at once.
+  int64_t membersOf(int threads) const;
+  /// For a block of its own, which has the shared bytes and then each member's scratch.
   int64_t workspaceBytes(int threads) const;
-  void run(Team& team, std::span<void* const> inputs, std::span<void* const> outputs, std::byte* workspace,
+  Workspace workspaceIn(std::byte* block) const;
+
+  void run(Team& team, std::span<void* const> inputs, std::span<void* const> outputs, const Workspace& workspace,
            const RunOptions& options = {}) const;
 };
 

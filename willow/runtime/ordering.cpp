@@ -50,9 +50,10 @@ void findTwins(Program& program) {
 }  // namespace
 
 void scheduleAndPlan(Program& program, const KernelFactory& kernels, const ir::Symbols& symbols) {
-  const Binder asGiven(program, kernels, kPlannedThreads);
+  const Binder asGiven(program, kernels);
   Binding unused;
-  std::vector<int64_t> bytes = asGiven.measure(ir::examplesOf(symbols.all()), unused), bytesAsGiven = bytes;
+  std::vector<int64_t> bytes = asGiven.measure(ir::examplesOf(symbols.all()), kPlannedThreads, unused),
+                       bytesAsGiven = bytes;
   std::vector<plan::Job> jobs = asGiven.jobs();
   addOutputBuffers(program, jobs, bytesAsGiven);
 
@@ -63,7 +64,7 @@ void scheduleAndPlan(Program& program, const KernelFactory& kernels, const ir::S
     program.steps.push_back(std::move(given[step]));
   }
   findTwins(program);
-  program.memoryPlan = plan::planMemory(Binder(program, kernels, kPlannedThreads).jobs(), bytes);
+  program.memoryPlan = plan::planMemory(Binder(program, kernels).jobs(), bytes);
 }
 
 }  // namespace willow::runtime

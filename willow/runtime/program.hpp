@@ -32,8 +32,8 @@ struct Step {
   /// The arena buffers that the first output may take over.
   std::vector<int> mayOverwrite;
   ir::Origin origin;
-  /// An If's two branches, or a Loop's body. The executor runs these steps itself, as the core ops are defined, and all
-  /// their operands are row-major.
+  /// An If's two branches, a Loop's body, or the steps that run in bands (bands.hpp). The executor runs such steps
+  /// itself: the first two as the core ops are defined, on row-major operands.
   std::vector<Program> bodies;
   /// An earlier step that differs only in where its operands start, so that the two share a kernel. Otherwise -1.
   int twin = -1;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "willow/ir/ops.hpp"
+#include "willow/runtime/bands.hpp"
 #include "willow/runtime/interruption.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/log.hpp"
@@ -51,14 +52,6 @@ class StepTimer {
   std::vector<StepTime> times_;
 };
 
-void* locate(const Binding::Address& address, const Binder& binder, const RunMemory& memory) {
-  void* start = memory.arena;
-  if (address.space == Operand::Space::Weight) start = binder.weights()[address.buffer].data();
-  if (address.space == Operand::Space::Input) start = memory.inputs[address.buffer];
-  if (address.space == Operand::Space::Output) start = memory.outputs[address.buffer];
-  return static_cast<std::byte*>(start) + address.offset;
-}
-
 bool holds(const void* condition) { return *static_cast<const uint8_t*>(condition) != 0; }
 
 class StepLoop {
@@ -71,12 +64,15 @@ class StepLoop {
     Pointers pointers;
     for (const Step& step : binder.program().steps) {
       pointers.resize(step.inputs.size() + step.outputs.size(), boost::container::default_init);
-      for (void*& pointer : pointers) pointer = locate(*address++, binder, memory);
+      for (void*& pointer : pointers) pointer = binder.locate(*address++, memory);
       const auto [work, workspaceOffset] = *bound++;
       const RunMemory own{spanOf(pointers).first(step.inputs.size()), spanOf(pointers).subspan(step.inputs.size()),
                           memory.arena + workspaceOffset};
-      if (step.bodies.empty()) {
-        runKernel(step, binding.kernels[work], own);
+      if (step.bodies.empty() || binding.controlFlows[work].bands) {
+        const Kernel& kernel = step.bodies.empty() ? binding.kernels[work] : *binding.controlFlows[work].bands;
+        runKernel(step, kernel, own, binding.workspaceOf(kernel, own.arena, memory.arena));
+      } else if (step.kernel == kBandsKernel) {
+        run(binder.bodiesOf(work)[0], binding.controlFlows[work].bodies[0], own);
       } else if (step.kernel == ir::op::Loop.name) {
         runLoop(binder.bodiesOf(work)[0], binding.controlFlows[work], own);
       } else {
@@ -90,10 +86,10 @@ class StepLoop {
   const StepTimer& timer() const { return timer_; }
 
  private:
-  void runKernel(const Step& step, const Kernel& kernel, const RunMemory& memory) {
+  void runKernel(const Step& step, const Kernel& kernel, const RunMemory& memory, const Workspace& workspace) {
     timer_.start();
     withPlace([&] { return fmt::format("{} ({})", step.origin.describe(), step.kernel); },
-              [&] { kernel.run(team_, memory.inputs, memory.outputs, memory.arena, options_); });
+              [&] { kernel.run(team_, memory.inputs, memory.outputs, workspace, options_); });
     timer_.stop(step);
   }
 

@@ -7,12 +7,6 @@
 
 namespace willow::runtime {
 
-struct RunMemory {
-  std::span<void* const> inputs;
-  std::span<void* const> outputs;
-  std::byte* arena = nullptr;
-};
-
 /// One call of a step's kernel.
 struct StepTime {
   const Step* step;

@@ -27,7 +27,8 @@ std::vector<std::string> optionalPasses() {
   for (const passes::Pass& pass : passes::allPasses()) {
     if (pass.isOptional) names.emplace_back(pass.name);
   }
-  names.insert(names.end(), {std::string(cpu::kFuseElementwise), std::string(cpu::kUpdateInPlace)});
+  names.insert(names.end(), {std::string(cpu::kFuseBands), std::string(cpu::kFuseElementwise),
+                             std::string(cpu::kPairProducts), std::string(cpu::kUpdateInPlace)});
   return names;
 }
 
@@ -96,7 +97,7 @@ runtime::Targets targetsFor(const CompileOptions& options) {
   const std::vector<kernels::Isa> isas = kernels::hostIsas();
   const kernels::Isa isa =
       *std::ranges::find_if(isas, [&](kernels::Isa one) { return toString(one) == options.instructionSet; });
-  runtime::Targets targets{cpu::makeTarget(isa, options.threads, options.disabledPasses)};
+  runtime::Targets targets{cpu::makeTarget(isa, options.threads, options.precision == "half", options.disabledPasses)};
   if (options.device != "cpu") targets.insert(targets.begin(), tile::makeTarget(options));
   return targets;
 }

@@ -1,12 +1,18 @@
 // Costs are in cycles of one core that does two vector multiply-adds in each.
 #include "willow/targets/cpu/conv_cost.hpp"
 
+#include "willow/kernels/balanced.hpp"
 #include "willow/kernels/direct_conv.hpp"
 #include "willow/kernels/winograd.hpp"
 
 namespace willow::cpu {
 namespace {
 
+using kernels::Method;
+using kernels::Packing;
+
+/// Balancing takes time when compiling, so it must bring the cost down to this share.
+constexpr double kWorthwhileShare = 0.96;
 /// What a core reads from main memory while the others do the same. Weights are read once a run, so they are there.
 constexpr double kWeightBytesPerCycle = 7;
 /// Prefetching hides the shorter of computing and reading the weights, all but this share of it.
@@ -18,37 +24,65 @@ constexpr double kPointCycles = 4;
 /// For each vector of weights that a run has to pack.
 constexpr double kPackCycles = 8;
 
+/// For a balanced product: staging each vector of a row, scaling a row's slab, and scaling back each vector of sums.
+constexpr double kStagingCycles = 4, kRowCycles = 40, kRescalingCycles = 1.5;
+/// Below this length, staging a window's runs costs more than their vectors do.
+constexpr int64_t kShortestStagedRun = 16;
+
+/// The cycles of `matrices` products of that packing, each with that many rows, and of other work on each row.
+double costOf(const Packing& packing, int64_t rows, int64_t matrices, double otherRowCycles = 0) {
+  const int64_t lanes = lanesOf(packing.isa());
+  const auto vectors = static_cast<double>(ceilDiv(packing.columns(), lanes)),
+             depth = static_cast<double>(packing.depth());
+  double rowCycles = otherRowCycles + vectors * depth / kernels::stepsInCycle(packing.method());
+  if (packing.isBalanced()) {
+    rowCycles += depth / static_cast<double>(lanes) * kStagingCycles +
+                 static_cast<double>(kernels::Slabs(packing).count()) * (kRowCycles + vectors * kRescalingCycles);
+  }
+  const double compute = static_cast<double>(rows * matrices) * rowCycles;
+  const double memory = static_cast<double>(matrices * packing.floats() * sizeof(float)) / kWeightBytesPerCycle;
+  return std::max(compute, memory) + kUnhiddenShare * std::min(compute, memory);
+}
+
 }  // namespace
 
-ConvChoice chooseDenseConv(kernels::Isa isa, const kernels::Window& window, int64_t images, int64_t filters,
-                           bool mayTransform, bool constantWeights) {
+Method chooseMethod(const Arithmetic& arithmetic, int64_t rows, int64_t depth, int64_t columns, bool constantWeights) {
+  if (Packing::favorsThin(arithmetic.isa, depth, depth, columns)) return Method::Thin;
+  if (!constantWeights || depth == 0 || columns == 0) return Method::Plain;
+  const auto cost = [&](Method method) { return costOf({arithmetic.isa, depth, columns, method}, rows, 1); };
+  return cost(arithmetic.fastest) < cost(Method::Plain) * kWorthwhileShare ? arithmetic.fastest : Method::Plain;
+}
+
+ConvChoice chooseDenseConv(const Arithmetic& arithmetic, const kernels::Window& window, int64_t images, int64_t filters,
+                           int64_t groups, bool constantWeights) {
   const auto& [y, x, channels] = window;
-  const int64_t lanes = lanesOf(isa), depth = y.taps * x.taps * channels;
-  if (kernels::Packing::favorsThin(isa, depth, kernels::DirectConv::runLength(window), filters)) {
-    return {ConvAlgorithm::DirectThin};
-  }
-  const auto vectorsIn = static_cast<double>(ceilDiv(channels, lanes)),
-             vectorsOut = static_cast<double>(ceilDiv(filters, lanes));
-  const auto costOf = [&](int64_t rows, int64_t points, double cyclesPerPoint) {
-    const double weightVectors = static_cast<double>(points * channels) * vectorsOut;
-    const double compute =
-        static_cast<double>(rows) * (weightVectors / 2 + static_cast<double>(points) * cyclesPerPoint);
-    const double memory = weightVectors * static_cast<double>(lanes * sizeof(float)) / kWeightBytesPerCycle;
-    return std::max(compute, memory) + kUnhiddenShare * std::min(compute, memory) +
-           (constantWeights ? 0 : weightVectors * kPackCycles);
-  };
+  const kernels::Isa isa = arithmetic.isa;
+  const int64_t lanes = lanesOf(isa), depth = y.taps * x.taps * channels, run = kernels::DirectConv::runLength(window);
+  if (Packing::favorsThin(isa, depth, run, filters)) return {ConvAlgorithm::Direct, Method::Thin};
+  if (groups > 1 || depth == 0 || filters == 0) return {};
 
   ConvChoice best;
-  if (!mayTransform || y.stride * x.stride * y.dilation * x.dilation != 1) return best;
-  double lowest = costOf(images * y.outputs * x.outputs, y.taps * x.taps, 0);
-  for (int64_t index = 0; index < std::ssize(kernels::kWinogradForms); ++index) {
-    const kernels::WinogradForm& form = kernels::kWinogradForms[index];
-    if (form.tapsY != y.taps || form.tapsX != x.taps) continue;
-    const int64_t tiles = images * ceilDiv(y.outputs, form.outputsY) * ceilDiv(x.outputs, form.outputsX);
-    const double cost = costOf(tiles, form.points(), kTransformCycles * (vectorsIn + vectorsOut) + kPointCycles);
-    if (cost < lowest) {
-      lowest = cost;
-      best = {ConvAlgorithm::Winograd, index};
+  double lowest = std::numeric_limits<double>::infinity();
+  const auto consider = [&](const ConvChoice& choice, int64_t rows, int64_t steps, int64_t matrices,
+                            double transformCycles) {
+    const Packing packing(isa, steps, filters, choice.method);
+    double cost = costOf(packing, rows, matrices, transformCycles) / (packing.isBalanced() ? kWorthwhileShare : 1);
+    if (!constantWeights) cost += static_cast<double>(matrices * packing.floats() / lanes) * kPackCycles;
+    if (cost < lowest) std::tie(best, lowest) = std::pair(choice, cost);
+  };
+  for (const Method method :
+       {Method::Plain, constantWeights && run >= kShortestStagedRun ? arithmetic.fastest : Method::Plain}) {
+    consider({ConvAlgorithm::Direct, method}, images * y.outputs * x.outputs, depth, 1, 0);
+    if (y.stride * x.stride * y.dilation * x.dilation != 1) continue;
+    if (method != Method::Plain && kernels::Slabs({isa, channels, filters, method}).count() > 1) continue;
+    for (int64_t index = 0; index < std::ssize(kernels::kWinogradForms); ++index) {
+      const kernels::WinogradForm& form = kernels::kWinogradForms[index];
+      if (form.tapsY != y.taps || form.tapsX != x.taps) continue;
+
+      consider(
+          {ConvAlgorithm::Winograd, method, index},
+          images * ceilDiv(y.outputs, form.outputsY) * ceilDiv(x.outputs, form.outputsX), channels, form.points(),
+          kTransformCycles * static_cast<double>(ceilDiv(channels, lanes) + ceilDiv(filters, lanes)) + kPointCycles);
     }
   }
   return best;

@@ -6,10 +6,12 @@
 #include "willow/passes/matching.hpp"
 #include "willow/passes/passes.hpp"
 #include "willow/reference/evaluate.hpp"
+#include "willow/runtime/bands.hpp"
 #include "willow/runtime/executor.hpp"
 #include "willow/runtime/ordering.hpp"
 #include "willow/support/log.hpp"
 #include "willow/support/memory.hpp"
+#include "willow/targets/cpu/fuse_bands.hpp"
 #include "willow/targets/cpu/layout.hpp"
 #include "willow/targets/cpu/lowering.hpp"
 #include "willow/targets/cpu/ops.hpp"
@@ -23,15 +25,17 @@ bool isPacker(std::string_view name) { return name.starts_with("cpu.Pack"); }
 
 class CpuTarget final : public runtime::Target {
  public:
-  CpuTarget(kernels::Isa isa, int threads, std::vector<std::string> disabled)
+  CpuTarget(kernels::Isa isa, int threads, bool half, std::vector<std::string> disabled)
       : isa_(isa),
         threads_(threads),
+        half_(half),
         disabled_(std::move(disabled)),
         kernels_([isa](std::string_view name, const runtime::KernelRequest& request) {
           return makeKernel(name, {request, isa});
         }) {}
 
   std::string name() const override { return "cpu/" + std::string(toString(isa_)); }
+  Hash identity() const override { return Hash::of(name()).then(static_cast<int64_t>(fastestMethod())); }
   bool supports(const ir::Node& /*node*/) const override { return true; }
   bool isUntuned(const runtime::Step& step) const override { return step.kernel.starts_with(kReferencePrefix); }
 
@@ -56,7 +60,7 @@ class CpuTarget final : public runtime::Target {
       const runtime::Kernel packer = factory(derivation.kernel, request);
       void* const output = packed.data();
       Team team(threads);
-      packer.run(team, inputs, {&output, 1}, allocate(packer.workspaceBytes(threads)).get());
+      packer.run(team, inputs, {&output, 1}, packer.workspaceIn(allocate(packer.workspaceBytes(threads)).get()));
       return packed;
     };
   }
@@ -67,7 +71,7 @@ class CpuTarget final : public runtime::Target {
     decompose(graph);
     passes::foldConstants(graph);
     lowerQuantized(graph, isa_);
-    selectAlgorithms(graph, isa_);
+    selectAlgorithms(graph, {isa_, fastestMethod()});
     passes::applyPatterns(graph, {passes::padWithConcats});
     passes::applyPatterns(graph,
                           {[this](passes::Rewriter& rewriter, ir::Node& node) { return foldPacking(rewriter, node); }});
@@ -83,11 +87,21 @@ class CpuTarget final : public runtime::Target {
     if (!isEnabled(kUpdateInPlace)) {
       for (runtime::Step& step : program.steps) step.mayOverwrite.clear();
     }
+    if (isEnabled(kFuseBands)) fuseBands(program, graph.symbols(), isa_);
+    for (runtime::Step& step : program.steps) {
+      if (step.kernel == runtime::kBandsKernel) scheduleAndPlan(step.bodies[0], kernels_, graph.symbols());
+    }
     scheduleAndPlan(program, kernels_, graph.symbols());
     return program;
   }
 
   bool isEnabled(std::string_view rewrite) const { return std::ranges::count(disabled_, rewrite) == 0; }
+
+  kernels::Method fastestMethod() const {
+    if (half_) return kernels::Method::Halved;
+    const bool pairs = isa_ != kernels::Isa::Baseline && kernels::hostHasSpareAdders() && isEnabled(kPairProducts);
+    return pairs ? kernels::Method::Paired : kernels::Method::Plain;
+  }
 
   bool foldPacking(passes::Rewriter& rewriter, const ir::Node& node) const {
     if (!isPacker(node.op().name) || !std::ranges::all_of(node.inputs(), passes::isConstant)) return false;
@@ -102,14 +116,16 @@ class CpuTarget final : public runtime::Target {
 
   kernels::Isa isa_;
   int threads_;
+  bool half_;
   std::vector<std::string> disabled_;
   runtime::KernelFactory kernels_;
 };
 
 }  // namespace
 
-std::shared_ptr<const runtime::Target> makeTarget(kernels::Isa isa, int threads, std::vector<std::string> disabled) {
-  return std::make_shared<CpuTarget>(isa, threads, std::move(disabled));
+std::shared_ptr<const runtime::Target> makeTarget(kernels::Isa isa, int threads, bool half,
+                                                  std::vector<std::string> disabled) {
+  return std::make_shared<CpuTarget>(isa, threads, half, std::move(disabled));
 }
 
 }  // namespace willow::cpu

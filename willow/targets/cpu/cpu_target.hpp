@@ -6,9 +6,12 @@
 
 namespace willow::cpu {
 
-inline constexpr std::string_view kFuseElementwise = "fuseElementwise", kUpdateInPlace = "updateInPlace";
+inline constexpr std::string_view kFuseBands = "fuseBands", kFuseElementwise = "fuseElementwise",
+                                  kPairProducts = "pairProducts", kUpdateInPlace = "updateInPlace";
 
-/// `threads` is how many a run, or the packing of weights, may use. `disabled` may name the two rewrites above.
-std::shared_ptr<const runtime::Target> makeTarget(kernels::Isa isa, int threads, std::vector<std::string> disabled);
+/// `threads` is how many a run, or the packing of weights, may use. `disabled` may name the rewrites above. `half`
+/// allows 16-bit arithmetic.
+std::shared_ptr<const runtime::Target> makeTarget(kernels::Isa isa, int threads, bool half,
+                                                  std::vector<std::string> disabled);
 
 }  // namespace willow::cpu

@@ -45,7 +45,8 @@ void demandConv(const Node& conv, Inputs inputs, Demands& demands) {
   const int rank = conv.output()->rank();
   const ir::Dims& filter = conv[key::filter];
   const bool readsPlanes = conv[key::algorithm] == ConvAlgorithm::Direct &&
-                           filter[1].example() <= kMostPlanarChannels && hasUnitStride(inputs[0], rank - 1);
+                           conv[key::method] == kernels::Method::Plain && filter[1].example() <= kMostPlanarChannels &&
+                           hasUnitStride(inputs[0], rank - 1);
   if (!readsPlanes) demands.inputs[0] = {channelsLast()};
   demands.output = pixelRows(rank);
   demandEpilogue(conv, demands);

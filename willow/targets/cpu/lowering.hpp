@@ -3,6 +3,7 @@
 
 #include "willow/ir/graph.hpp"
 #include "willow/kernels/isa.hpp"
+#include "willow/targets/cpu/conv_cost.hpp"
 
 namespace willow::cpu {
 
@@ -10,7 +11,7 @@ namespace willow::cpu {
 void decompose(ir::Graph& graph);
 
 /// Chooses each convolution's and product's algorithm, packs its weights, and gives it its prologue.
-void selectAlgorithms(ir::Graph& graph, kernels::Isa isa);
+void selectAlgorithms(ir::Graph& graph, const Arithmetic& arithmetic);
 
 /// Turns elementwise ops into chains. With `fuse`, it joins those, and gathers what it can into epilogues.
 void lowerElementwise(ir::Graph& graph, bool fuse);

@@ -41,17 +41,18 @@ bool resizesPictures(const ir::Node& resize) {
 const ir::Op op::Map{"cpu.Map", OpKind::Other, 1, kernels::kMaxMapInputs, {"program", "registers", "shape", "type"},
                      givenType};
 const ir::Op op::Conv{"cpu.Conv", OpKind::Other, kMainOperands, kAnyNumber,
-                      {"algorithm", "form", "filter", "groups", "strides", "dilations", "before", "after", "shape",
+                      {"algorithm", "method", "form", "filter", "groups", "strides", "dilations", "before", "after", "shape",
                        "padMode", "repeats", "residual", "clamp", "program"}, givenShape};
 const ir::Op op::MatMul{"cpu.MatMul", OpKind::Other, kMainOperands, kAnyNumber,
-                        {"thin", "codes", "shape", "residual", "clamp", "program"}, givenShape};
+                        {"method", "codes", "shape", "residual", "clamp", "program"}, givenShape};
 const ir::Op op::Distances{"cpu.Distances", OpKind::Other, kMainOperands, kAnyNumber,
-                           {"thin", "codes", "shape", "residual", "clamp", "program"}, givenShape};
+                           {"method", "codes", "shape", "residual", "clamp", "program"}, givenShape};
 // clang-format on
-const ir::Op op::PackFilters{"cpu.PackFilters", OpKind::Other, 1, 1, {"algorithm", "form", "groups", "shape"},
+const ir::Op op::PackFilters{"cpu.PackFilters", OpKind::Other, 1, 1, {"algorithm", "method", "form", "groups", "shape"},
                              givenShape};
-const ir::Op op::PackMatrix{"cpu.PackMatrix", OpKind::Other, 1, 1, {"thin", "shape"}, givenShape};
+const ir::Op op::PackMatrix{"cpu.PackMatrix", OpKind::Other, 1, 1, {"method", "shape"}, givenShape};
 const ir::Op op::PackCodes{"cpu.PackCodes", OpKind::Other, 2, 3, {"codes", "filter", "shape"}, givenShape};
+const ir::Op op::PackBalanced{"cpu.PackBalanced", OpKind::Other, 1, 1, {"method", "filter", "shape"}, givenShape};
 const ir::Op op::Moments{"cpu.Moments", OpKind::Other, 2, 2, {"epsilon"}, twoForEachChannel};
 const ir::Op op::Copy{"cpu.Copy", OpKind::Other, 1, 1, {}, sameType};
 

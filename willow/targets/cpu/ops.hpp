@@ -5,10 +5,11 @@
 #include "willow/ir/graph.hpp"
 #include "willow/ir/ops.hpp"
 #include "willow/kernels/map.hpp"
+#include "willow/kernels/matmul.hpp"
 
 namespace willow::cpu {
 
-enum class ConvAlgorithm { Direct, DirectThin, Depthwise, Winograd };
+enum class ConvAlgorithm { Direct, Depthwise, Winograd };
 
 namespace key {
 using namespace ir::key;
@@ -21,13 +22,14 @@ inline constexpr ir::Key<ir::Ints> codes{"codes"};
 inline constexpr ir::Key<ir::Dims> filter{"filter"};
 /// An index into kernels::kWinogradForms.
 inline constexpr ir::Key<int64_t> form{"form"};
+inline constexpr ir::Key<kernels::Method> method{"method"};
 /// A kernels::MapProgram, as `encode` writes it.
 inline constexpr ir::Key<ir::Ints> program{"program"};
 /// What a program computes in: float32, float64 or int64.
 inline constexpr ir::Key<DataType> registers{"registers"};
 inline constexpr ir::Key<ir::Ints> repeats{"repeats"};
 inline constexpr ir::Key<bool> residual{"residual"};
-inline constexpr ir::Key<bool> thin{"thin"};
+
 }  // namespace key
 
 namespace op {
@@ -38,19 +40,22 @@ extern const ir::Op Map;
 // Conv and MatMul end in an epilogue, {residual, clamp, program}. Its operands follow the first kMainOperands: the
 // residual if there is one, and then the program's other inputs.
 
-/// (x, packed weights, bias, …) {algorithm, form, filter, groups, strides, dilations, before, after, shape}, with a
-/// prologue {padMode, repeats}: see kernels::WindowAxis. It has one or two spatial axes.
+/// (x, packed weights, bias, …) {algorithm, method, form, filter, groups, strides, dilations, before, after, shape},
+/// with a prologue {padMode, repeats}: see kernels::WindowAxis. It has one or two spatial axes.
 extern const ir::Op Conv;
-/// (a, packed b, bias, …) {thin, codes, shape}
+/// (a, packed b, bias, …) {method, codes, shape}
 extern const ir::Op MatMul;
 /// As MatMul, with squared differences in place of products. Its epilogue has only a program.
 extern const ir::Op Distances;
-/// (weights) {algorithm, form, groups, shape}
+/// (weights) {algorithm, method, form, groups, shape}
 extern const ir::Op PackFilters;
-/// (b[…,K,N]) {thin, shape}: gives […, floats].
+/// (b[…,K,N]) {method, shape}: gives […, floats].
 extern const ir::Op PackMatrix;
 /// The operands of a DequantizeBlocks {codes, filter, shape}.
 extern const ir::Op PackCodes;
+/// (plainly packed weights) {method, filter, shape}. `filter` is [matrices, depth, columns], and the matrices lie along
+/// the plain one's depth. What follows that is kept as it is.
+extern const ir::Op PackBalanced;
 /// (x[N,C,…], scale[C]) {epsilon}: the mean of each channel of each sample, and scale / √(variance + epsilon).
 extern const ir::Op Moments;
 /// (x): the same elements in another layout.

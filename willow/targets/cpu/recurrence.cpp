@@ -184,7 +184,7 @@ bool lowerRecurrence(passes::Rewriter& rewriter, ir::Node& node, kernels::Isa is
   const auto packed = [&](int64_t firstGate, int64_t gates) {
     const ir::Dim floats = ir::ceilDiv(size * gates, lanesOf(isa)) * lanesOf(isa) * size;
     return rewriter.add(op::PackMatrix, {rewriter.slice(weights, 2, size * firstGate, size * gates)},
-                        {key::thin(false), key::shape({weights->shape()[0], floats})});
+                        {key::method(kernels::Method::Plain), key::shape({weights->shape()[0], floats})});
   };
   const Cell cell = node[key::cell];
   std::vector<ir::Value*> inputs = node.inputs();

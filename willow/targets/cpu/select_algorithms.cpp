@@ -21,6 +21,7 @@ using ir::Dims;
 using ir::Node;
 using ir::Value;
 using kernels::Isa;
+using kernels::Method;
 using passes::Rewriter;
 
 ir::Attributes withEmptyEpilogue(const ir::Attributes& attributes, const Node& node) {
@@ -31,7 +32,7 @@ ir::Attributes withEmptyEpilogue(const ir::Attributes& attributes, const Node& n
 
 Dim wholeVectors(const Dim& floats, Isa isa) { return ir::ceilDiv(floats, lanesOf(isa)) * lanesOf(isa); }
 
-ConvChoice choose(const Node& conv, const ir::Attributes& attributes, Isa isa) {
+ConvChoice choose(const Node& conv, const ir::Attributes& attributes, const Arithmetic& arithmetic) {
   const Value* weights = conv.input(1);
   const int64_t groups = conv[key::groups];
   // Every choice but this one relies on the filter's sizes.
@@ -39,7 +40,7 @@ ConvChoice choose(const Node& conv, const ir::Attributes& attributes, Isa isa) {
   if (weights->shape()[0] == groups && weights->shape()[1] == 1) return {ConvAlgorithm::Depthwise};
   const Extents filter = exampleExtents(weights->shape()), output = exampleExtents(conv.output()->shape());
   const kernels::Window window = convWindow(attributes, exampleExtents(conv.input(0)->shape()), output);
-  return chooseDenseConv(isa, window, output[0], filter[0] / groups, groups == 1, weights->recipe() != nullptr);
+  return chooseDenseConv(arithmetic, window, output[0], filter[0] / groups, groups, weights->recipe() != nullptr);
 }
 
 Dim packedFilterFloats(const Dims& filter, int64_t groups, ConvChoice choice, Isa isa) {
@@ -50,25 +51,45 @@ Dim packedFilterFloats(const Dims& filter, int64_t groups, ConvChoice choice, Is
   return wholeVectors(floorDiv(filter[0], groups), isa) * groups * filter[1] * (taps + points);
 }
 
-bool lowerConv(Rewriter& rewriter, Node& conv, Isa isa) {
+/// What the first packing of weights is, for that method.
+Method firstPackingOf(Method method) { return method == Method::Thin ? method : Method::Plain; }
+
+/// Takes packed weights on to a method that balances them. They start with `matrices` matrices.
+Value* balanced(Rewriter& rewriter, Value* packed, int64_t matrices, const kernels::Packing& each) {
+  if (!each.isBalanced()) return packed;
+  const int64_t growth = each.floats() - kernels::Packing(each.isa(), each.depth(), each.columns()).floats();
+  return rewriter.add(op::PackBalanced, {packed},
+                      {key::method(each.method()), key::filter({matrices, each.depth(), each.columns()}),
+                       key::shape({packed->type().size() + matrices * growth})});
+}
+
+bool lowerConv(Rewriter& rewriter, Node& conv, const Arithmetic& arithmetic) {
   if (!conv.is(core::Conv) || conv.output()->element() != DataType::FLOAT || conv.output()->rank() > 4) return false;
   const Dims& filter = conv.input(1)->shape();
   const ir::Attributes attributes = withEmptyEpilogue(conv.attributes(), conv)
                                         .with({key::filter(filter), key::padMode(ir::PadMode::Constant),
                                                key::repeats(ir::Ints(filter.size() - 2, 1))});
-  const ConvChoice choice = choose(conv, attributes, isa);
+  const ConvChoice choice = choose(conv, attributes, arithmetic);
+  const auto [algorithm, method, form] = choice;
   const int64_t groups = conv[key::groups];
-  Value* packed = rewriter.add(op::PackFilters, {conv.input(1)},
-                               {key::algorithm(choice.algorithm), key::form(choice.form), key::groups(groups),
-                                key::shape({packedFilterFloats(filter, groups, choice, isa)})});
-  return rewriter.replace(rewriter.add(op::Conv, {conv.input(0), packed, conv.input(2)},
-                                       attributes.with({key::algorithm(choice.algorithm), key::form(choice.form)})));
+  Value* packed =
+      rewriter.add(op::PackFilters, {conv.input(1)},
+                   {key::algorithm(algorithm), key::method(firstPackingOf(method)), key::form(form),
+                    key::groups(groups), key::shape({packedFilterFloats(filter, groups, choice, arithmetic.isa)})});
+  const bool transforms = algorithm == ConvAlgorithm::Winograd;
+  const Dim depth = transforms ? filter[1] : product(std::span(filter).subspan(1));
+  packed = balanced(rewriter, packed, transforms ? kernels::kWinogradForms[form].points() : 1,
+                    {arithmetic.isa, depth.example(), filter[0].example(), method});
+  return rewriter.replace(
+      rewriter.add(op::Conv, {conv.input(0), packed, conv.input(2)},
+                   attributes.with({key::algorithm(algorithm), key::method(method), key::form(form)})));
 }
 
-Value* packedMatrix(Rewriter& rewriter, Value* b, bool thin, Isa isa) {
+Value* packedMatrix(Rewriter& rewriter, Value* b, Method method, Isa isa) {
   Dims shape(b->shape().begin(), b->shape().end() - 1);
   shape.back() = wholeVectors(b->type().dim(-1), isa) * b->type().dim(-2);
-  return rewriter.add(op::PackMatrix, {b}, {key::thin(thin), key::shape(shape)});
+  Value* packed = rewriter.add(op::PackMatrix, {b}, {key::method(firstPackingOf(method)), key::shape(shape)});
+  return balanced(rewriter, packed, 1, {isa, b->type().dim(-2).example(), b->type().dim(-1).example(), method});
 }
 
 /// Σ (a[M,1,K] − b[N,K])² along K, which as it is spelled would take M × N × K floats.
@@ -81,9 +102,10 @@ bool lowerDistances(Rewriter& rewriter, Node& sum, Isa isa) {
   const Dims& all = apart->output()->shape();
   for (const auto& [a, b] : passes::bothOrders(*apart)) {
     if (a->shape() != Dims{all[0], 1, all[2]} || passes::withRank(b->shape(), 3) != Dims{1, all[1], all[2]}) continue;
-    Value* packed = packedMatrix(rewriter, rewriter.transposeMatrix(rewriter.reshape(b, {all[1], all[2]})), false, isa);
+    Value* packed =
+        packedMatrix(rewriter, rewriter.transposeMatrix(rewriter.reshape(b, {all[1], all[2]})), Method::Plain, isa);
     const ir::Attributes attributes =
-        withEmptyEpilogue({key::thin(false), key::codes({})}, sum).with({key::shape({all[0], all[1]})});
+        withEmptyEpilogue({key::method(Method::Plain), key::codes({})}, sum).with({key::shape({all[0], all[1]})});
     Value* rows = rewriter.reshape(a, {all[0], all[2]});
     return rewriter.replace(
         rewriter.reshape(rewriter.add(op::Distances, {rows, packed, rewriter.scalar(DataType::FLOAT, 0)}, attributes),
@@ -107,18 +129,20 @@ bool lowerCodedMatMul(Rewriter& rewriter, Node& product, Isa isa) {
   Value* packed = rewriter.add(op::PackCodes, parts,
                                {form, key::filter(product.input(1)->shape()), key::shape({packing.floats()})});
   return rewriter.replace(rewriter.add(op::MatMul, {product.input(0), packed, rewriter.scalar(DataType::FLOAT, 0)},
-                                       withEmptyEpilogue({key::thin(false), form}, product)));
+                                       withEmptyEpilogue({key::method(Method::Plain), form}, product)));
 }
 
-bool lowerMatMul(Rewriter& rewriter, Node& product, Isa isa) {
+bool lowerMatMul(Rewriter& rewriter, Node& product, const Arithmetic& arithmetic) {
   if (!product.is(core::MatMul) || product.output()->element() != DataType::FLOAT) return false;
-  const ir::Type& b = product.input(1)->type();
-  const Dim &depth = b.dim(-2), &columns = b.dim(-1);
-  const bool thin = kernels::Packing::favorsThin(isa, depth.example(), depth.example(), columns.example());
-  Value* packed = packedMatrix(rewriter, product.input(1), thin, isa);
+  Value* b = product.input(1);
+  const ir::Type& result = product.output()->type();
+  const int64_t rows = ir::product(std::span(result.shape).first(result.rank() - 1)).example();
+  const Method method = chooseMethod(arithmetic, rows, b->type().dim(-2).example(), b->type().dim(-1).example(),
+                                     b->recipe() && b->rank() == 2);
+  Value* packed = packedMatrix(rewriter, b, method, arithmetic.isa);
   Value* noBias = rewriter.scalar(DataType::FLOAT, 0);
   return rewriter.replace(rewriter.add(op::MatMul, {product.input(0), packed, noBias},
-                                       withEmptyEpilogue({key::thin(thin), key::codes({})}, product)));
+                                       withEmptyEpilogue({key::method(method), key::codes({})}, product)));
 }
 
 /// The producer of a convolution's input, if it is that op and the convolution can have a prologue.
@@ -183,10 +207,11 @@ bool absorbUpsampling(Rewriter& rewriter, Node& conv) {
 
 }  // namespace
 
-void selectAlgorithms(ir::Graph& graph, Isa isa) {
-  passes::applyPatterns(graph, {[&](Rewriter& rewriter, Node& node) { return lowerConv(rewriter, node, isa); },
+void selectAlgorithms(ir::Graph& graph, const Arithmetic& arithmetic) {
+  const Isa isa = arithmetic.isa;
+  passes::applyPatterns(graph, {[&](Rewriter& rewriter, Node& node) { return lowerConv(rewriter, node, arithmetic); },
                                 [&](Rewriter& rewriter, Node& node) { return lowerCodedMatMul(rewriter, node, isa); },
-                                [&](Rewriter& rewriter, Node& node) { return lowerMatMul(rewriter, node, isa); },
+                                [&](Rewriter& rewriter, Node& node) { return lowerMatMul(rewriter, node, arithmetic); },
                                 [&](Rewriter& rewriter, Node& node) { return lowerRecurrence(rewriter, node, isa); },
                                 [&](Rewriter& rewriter, Node& node) { return lowerDistances(rewriter, node, isa); },
                                 passes::simplifyReshape, passes::foldConstant, absorbReflection, absorbUpsampling});

@@ -45,16 +45,17 @@ Kernel makePointwise(const Request& request, const Packing& packing) {
 Kernel makeDirect(const Request& request, const Window& window) {
   const auto& [y, x, channels] = window;
   const int64_t images = request.outputs[0].shape[0], groups = request[key::groups], taps = y.taps * x.taps;
-  const Packing packing(request.isa, taps * channels, request.outputs[0].shape[1] / groups,
-                        request[key::algorithm] == ConvAlgorithm::DirectThin);
+  const Packing packing(request.isa, taps * channels, request.outputs[0].shape[1] / groups, request[key::method]);
   const kernels::Pictures input = picturesOf(request.inputs[0]);
   const bool plain = y.isPlain() && x.isPlain();
   if (plain && groups * taps * y.stride * x.stride == 1 && input.channelStride == 1)
     return makePointwise(request, packing);
 
   const int64_t inputFloats = channels * std::min(taps, y.stride * x.stride);
-  const ProductTasks tasks(packing, images * groups, y.outputs * x.outputs,
-                           {rowCyclesOf(packing), inputFloats, packing.floats(), !plain}, request.threads);
+  const ProductTasks tasks(
+      packing, images * groups, y.outputs * x.outputs,
+      {rowCyclesOf(packing), rowFloatsOf(packing, inputFloats), packing.floats(), !plain || packing.isBalanced()},
+      request.threads);
   const kernels::DirectConv conv(window, input, packing, tasks.mostRows());
   const auto run = [=, sinkShape = pixelSinkOf(request), groupStride = channels * input.channelStride](
                        int64_t index, const Frame& frame) {
@@ -70,13 +71,13 @@ Kernel makeDirect(const Request& request, const Window& window) {
 
 Kernel makeWinograd(const Request& request, const Window& window) {
   const Extents& output = request.outputs[0].shape;
-  const kernels::Winograd conv{static_cast<int>(request[key::form]), window, {request.isa, window.channels, output[1]}};
+  const kernels::Winograd conv{
+      static_cast<int>(request[key::form]), window, {request.isa, window.channels, output[1], request[key::method]}};
   const int64_t points = kernels::kWinogradForms[conv.form].points();
-  const ProductTasks tasks(
-      conv.packing, 1, output[0] * conv.tilesPerImage(),
-      {rowCyclesOf(conv.packing) * static_cast<double>(points), points * (window.channels + conv.packing.widthOf(0)),
-       conv.transformedPacking().floats(), true},
-      request.threads);
+  const ProductTasks tasks(conv.packing, 1, output[0] * conv.tilesPerImage(),
+                           {rowCyclesOf(conv.packing) * static_cast<double>(points),
+                            points * (window.channels + conv.packing.widthOf(0)), conv.transformedFloats(), true},
+                           request.threads);
   const auto run = [=, sinkShape = pixelSinkOf(request), input = picturesOf(request.inputs[0])](int64_t index,
                                                                                                 const Frame& frame) {
     const ProductTasks::Task task = tasks[index];
@@ -128,7 +129,7 @@ Kernel makePackFilters(const Request& request) {
   const int64_t groups = request[key::groups], channels = filter[1], taps = elementCount(spanOf(filter).subspan(2));
   if (algorithm == ConvAlgorithm::Depthwise) return makePackDepthwise(request, filter[0], taps);
 
-  const Packing packing(request.isa, taps * channels, filter[0] / groups, algorithm == ConvAlgorithm::DirectThin);
+  const Packing packing(request.isa, taps * channels, filter[0] / groups, request[key::method]);
   std::optional<kernels::Winograd> winograd;
   if (algorithm == ConvAlgorithm::Winograd) {
     winograd = {static_cast<int>(request[key::form]), {.channels = channels}, {request.isa, channels, filter[0]}};

@@ -5,6 +5,7 @@
 
 #include "willow/ir/editor.hpp"
 #include "willow/kernels/attention.hpp"
+#include "willow/kernels/balanced.hpp"
 #include "willow/targets/cpu/ops.hpp"
 
 namespace willow::cpu {
@@ -20,7 +21,7 @@ constexpr int64_t kMostRows = 2304;
 
 kernels::Packing packingOf(const Request& request, int64_t depth, int64_t columns) {
   const ir::Ints& codes = request[key::codes];
-  if (codes.empty()) return {request.isa, depth, columns, request[key::thin]};
+  if (codes.empty()) return {request.isa, depth, columns, request[key::method]};
   return {request.isa, depth, columns, kernels::Codes{codes[0], codes[1], codes[2] != 0}};
 }
 
@@ -56,7 +57,11 @@ double rowCyclesOf(const kernels::Packing& packing) {
   const int64_t lanes = lanesOf(packing.isa());
   const int64_t steps = packing.thin() ? packing.columns() * (ceilDiv(packing.depth(), lanes) + kEndSteps)
                                        : ceilDiv(packing.columns(), lanes) * (packing.depth() + kEndSteps);
-  return static_cast<double>(steps) / 2;
+  return static_cast<double>(steps) / stepsInCycle(packing.method());
+}
+
+int64_t rowFloatsOf(const kernels::Packing& packing, int64_t inputFloats) {
+  return packing.isBalanced() ? kernels::Slabs(packing).stagedStride() : inputFloats;
 }
 
 ProductTasks::ProductTasks(const kernels::Packing& packing, int64_t turns, int64_t rows, const Costs& costs,
@@ -82,7 +87,8 @@ ProductTasks::ProductTasks(const kernels::Packing& packing, int64_t turns, int64
                      costs.weightFloats > rows * costs.rowFloats / rowParts_ * (costs.preparesRows ? 2 : 1) &&
                      rowParts_ < 2 * shares;
   if (panelsOutermost_) {
-    panelParts_ = costs.preparesRows && panels_ % shares == 0 ? shares : panels_;
+    const bool sharesEvenly = panels_ % shares == 0 || (packing.isBalanced() && panels_ > 4 * shares);
+    panelParts_ = costs.preparesRows && sharesEvenly ? shares : panels_;
     if (rowParts_ * panelParts_ < 4 * shares)
       rowParts_ = std::min(tiles, roundUp(rowParts_, shares / std::gcd(shares, panelParts_)));
   } else {
@@ -101,8 +107,10 @@ Kernel makeProduct(const Request& request, const kernels::Packing& packing, cons
     planes.push_back(planeOf(views[i], rows.strides[i], packing.columns() == 1 ? 1 : views[i].strides.back()));
   }
   const SinkShape sinkShape(request, planes);
-  const ProductTasks tasks(packing, nest.count(), rows.size, {rowCyclesOf(packing), packing.depth(), packing.floats()},
-                           request.threads);
+  const ProductTasks tasks(
+      packing, nest.count(), rows.size,
+      {rowCyclesOf(packing), rowFloatsOf(packing, packing.depth()), packing.floats(), packing.isBalanced()},
+      request.threads);
 
   const auto run = [=, stride = rows.strides[leftIndex]](int64_t index, const Frame& frame) {
     const ProductTasks::Task task = tasks[index];
@@ -136,7 +144,8 @@ Kernel makeDistances(const Request& request) { return makeOfMatrices(request, ke
 
 Kernel makePackMatrix(const Request& request) {
   const View& matrix = request.inputs[0];
-  const kernels::Packing packing(request.isa, matrix.shape[matrix.rank() - 2], matrix.shape.back(), request[key::thin]);
+  const kernels::Packing packing(request.isa, matrix.shape[matrix.rank() - 2], matrix.shape.back(),
+                                 request[key::method]);
   const LoopNest nest({&matrix, 1}, ir::identityPermutation(matrix.rank() - 2));
   const Blocks blocks(nest.count(), packing.panels(), 1,
                       taskCount(static_cast<double>(matrix.size()) / 2, request.threads));
@@ -158,6 +167,20 @@ Kernel makePackCodes(const Request& request) {
                         static_cast<const float*>(frame.inputs[1]),
                         frame.inputs.size() > 2 ? static_cast<const float*>(frame.inputs[2]) : nullptr, panel,
                         static_cast<float*>(frame.outputs[0]));
+            }}}};
+}
+
+Kernel makePackBalanced(const Request& request) {
+  const Extents filter = exampleExtents(request[key::filter]);
+  const kernels::Packing plain(request.isa, filter[0] * filter[1], filter[2]);
+  const kernels::Slabs slabs({request.isa, filter[1], filter[2], request[key::method]});
+  const int64_t tasks = filter[0] * slabs.count(), rest = request.inputs[0].size() - plain.floats();
+  return {{{tasks + 1, [=](int64_t task, const Frame& frame) {
+              const int64_t matrix = task / slabs.count();
+              const auto* source = static_cast<const float*>(frame.inputs[0]);
+              float* packed = static_cast<float*>(frame.outputs[0]) + matrix * slabs.floats();
+              if (task == tasks) return void(std::copy_n(source + plain.floats(), rest, packed));
+              balance(slabs, task % slabs.count(), plain, source, matrix * slabs.packing().depth(), packed);
             }}}};
 }
 

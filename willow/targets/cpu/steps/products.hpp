@@ -78,6 +78,8 @@ class ProductTasks {
 
 /// The cycles that the matrix kernel takes for one row.
 double rowCyclesOf(const kernels::Packing& packing);
+/// `Costs::rowFloats`, for rows that each bring that many new floats of input.
+int64_t rowFloatsOf(const kernels::Packing& packing, int64_t inputFloats);
 
 /// A product whose left operand and sink have their last axis as columns, and whose other axes agree. `packed` has
 /// those axes too, and a stride of zero along the ones that share a matrix.

@@ -40,6 +40,7 @@ Kernel makeKernel(std::string_view name, const Request& request) {
       {op::Copy.name, makeCopy},
       {op::PackMatrix.name, makePackMatrix},
       {op::PackCodes.name, makePackCodes},
+      {op::PackBalanced.name, makePackBalanced},
       {op::MatMul.name, makeMatMul},
       {op::PackIntegers.name, makePackIntegers},
       {op::IntegerMatMul.name, makeIntegerMatMul},

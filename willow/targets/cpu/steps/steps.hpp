@@ -47,6 +47,7 @@ Kernel makeForest(const Request& request);
 
 Kernel makePackMatrix(const Request& request);
 Kernel makePackCodes(const Request& request);
+Kernel makePackBalanced(const Request& request);
 Kernel makeMatMul(const Request& request);
 Kernel makeDistances(const Request& request);
 Kernel makeAttention(const Request& request);

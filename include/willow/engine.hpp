@@ -187,7 +187,7 @@ class Engine {
 std::vector<std::string> instructionSets();
 
 /// The rewrites that `CompileOptions::disabledPasses` can name: those of docs/passes.md that a model can run without,
-/// and the CPU's "fuseElementwise" and "updateInPlace".
+/// and the CPU's "fuseBands", "fuseElementwise", "pairProducts" and "updateInPlace".
 std::vector<std::string> optionalPasses();
 
 }  // namespace willow

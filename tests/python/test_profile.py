@@ -32,10 +32,14 @@ LAYERS = model(
 
 
 def test_counts_direct_arithmetic_at_the_sizes_that_are_run():
-    profile = willow.compile(LAYERS).profile({"x": np.ones((3, 8, 7, 16), np.float32)}, runs=1)
+    feed = {"x": np.ones((3, 8, 7, 16), np.float32)}
+    profile = willow.compile(LAYERS, disabled_passes=["fuseBands"]).profile(feed, runs=1)
     flops = {node: step["flops"] for step in profile["steps"] if step["flops"] for node in step["nodes"]}
     assert flops == {"grouped": 2 * (3 * 32 * 7 * 16) * (4 * 3 * 3), "dense": 2 * (3 * 32 * 7 * 5) * 16}
     assert "[3,8,7,16] * [32,4,3,3] -> [3,32,7,16]" in [step["shape"] for step in profile["steps"]]
+    fused = willow.compile(LAYERS).profile(feed, runs=1)["steps"]
+    assert "Bands" in [step["kernel"] for step in fused]
+    assert sum(step["flops"] for step in fused) == sum(flops.values())
     assert total(profile, "seconds") + profile["between_seconds"] == pytest.approx(profile["seconds"])
     for step in profile["steps"]:
         computing = step["flops"] / profile["peak_flops_per_second"]

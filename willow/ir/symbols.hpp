@@ -19,6 +19,8 @@ struct Symbol {
     Observed,
     /// The room that a stream's state has to grow along axis `index`, and 0 outside a stream. Only strides have it.
     Capacity,
+    /// Says which band of a picture some steps work on. The executor sets it.
+    Band,
   };
 
   Source source = Source::InputSize;

@@ -26,8 +26,8 @@ HWY_INLINE Vec lowestCodes(Words words) {
 }
 
 /// Calls `body(step, vector, weights)` for those depth steps in order.
-template <int kBits, int kVectors, class Body>
-HWY_INLINE void decode(const Codes& codes, const float* panel, Range steps, const Body& body) {
+template <int kBits, int kVectors, bool kHasZeros, class Body>
+HWY_INLINE void decodeAs(const Codes& codes, const float* panel, Range steps, const Body& body) {
   constexpr int64_t kWidth = kVectors * kLanes, kPerWord = 32 / kBits;
   const Vec middle = splat(-static_cast<float>(1 << (codes.bits - 1)));
   const int64_t length = codes.block, blockFloats = codes.blockRows() * kWidth;
@@ -37,7 +37,7 @@ HWY_INLINE void decode(const Codes& codes, const float* panel, Range steps, cons
     WILLOW_UNROLL for (int v = 0; v < kVectors; ++v) {
       __builtin_prefetch(block + v * kLanes + kPrefetchFloats);
       scales[v] = load(block + v * kLanes);
-      offsets[v] = codes.hasZeros ? load(block + kWidth + v * kLanes) : hn::Mul(middle, scales[v]);
+      offsets[v] = kHasZeros ? load(block + kWidth + v * kLanes) : hn::Mul(middle, scales[v]);
     }
     int64_t step = std::max(first, steps.begin);
     const float* row = block + (codes.leadingRows() + (step - first) / kPerWord) * kWidth;
@@ -49,7 +49,9 @@ HWY_INLINE void decode(const Codes& codes, const float* panel, Range steps, cons
       }
       const auto next = [&]() WILLOW_INLINE_LAMBDA {
         WILLOW_UNROLL for (int v = 0; v < kVectors; ++v) {
-          body(step, v, hn::MulAdd(lowestCodes<kBits>(words[v]), scales[v], offsets[v]));
+          // The middle code is a power of two, so its product with a scale is exact.
+const Vec code = lowestCodes<kBits>(words[v]);
+body(step, v, kHasZeros ? hn::Mul(hn::Sub(code, offsets[v]), scales[v]) : hn::MulAdd(code, scales[v], offsets[v]));
           words[v] = hn::ShiftRight<kBits>(words[v]);
         }
         ++step;
@@ -61,6 +63,11 @@ HWY_INLINE void decode(const Codes& codes, const float* panel, Range steps, cons
       }
     }
   }
+}
+
+template <int kBits, int kVectors, class Body>
+HWY_INLINE void decode(const Codes& codes, const float* panel, Range steps, const Body& body) {
+  codes.hasZeros ? decodeAs<kBits, kVectors, true>(codes, panel, steps, body) : decodeAs<kBits, kVectors, false>(codes, panel, steps, body);
 }
 
 template <int kBits, int kVectors>

@@ -8,7 +8,7 @@
 namespace willow::kernels {
 
 /// Weights that stay as short codes: (code − zero)·scale, with a scale and a zero for each block of depth in a column.
-/// For each block, a panel has a row of scales, a row of −zero·scale if there are zeros, and rows of 32-bit words that
+/// For each block, a panel has a row of scales, a row of zeros if there are any, and rows of 32-bit words that
 /// each hold consecutive codes.
 struct Codes {
   /// Blocks are a multiple of this long.

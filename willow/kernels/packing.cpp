@@ -64,7 +64,7 @@ void packCodes(const Packing& packing, const uint8_t* codes, const float* scales
     for (int64_t i = 0; i < columns.size(); ++i) {
       const int64_t index = (columns.begin + i) * blocks + block;
       start[i] = scales[index];
-      if (zeros) start[width + i] = -zeros[index] * scales[index];
+      if (zeros) start[width + i] = zeros[index];
       for (int64_t row = 0; row < words; ++row) {
         const uint8_t* bytes = codes + (index * words + row) * wordBytes;
         uint32_t word = 0;

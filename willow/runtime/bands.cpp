@@ -34,21 +34,23 @@ void runAlone(const Binder& body, const Binding& binding, const RunMemory& memor
 
 class Bands {
  public:
-  Bands(const Step& step, const Binder& body, SymbolValues symbols, int64_t rows, int64_t count) : body_(body) {
+  Bands(const Step& step, const Binder& body, DimValues& values, int64_t rows, int64_t count) : body_(body) {
     const ir::Dims& advances = step.attributes[bands::advances];
     for (const auto* operands : {&step.inputs, &step.outputs}) {
       for (const Operand& operand : *operands) {
         const int64_t bytes = bitsOf(operand.type.element) / 8;
-        moves_.push_back(
-            {operand.strides[0].evaluate(symbols) * bytes, advances[moves_.size()].evaluate(symbols) * bytes});
+        moves_.push_back({values(operand.strides[0]) * bytes, values(advances[moves_.size()]) * bytes});
       }
     }
     std::map<int64_t, size_t> interiors;
+    bindings_.reserve(std::min<int64_t>(count, 4));
     for (int64_t band = 0; band < count; ++band) {
       const int64_t first = rows * band / count, height = rows * (band + 1) / count - first;
-      const std::vector<int64_t> own = symbolsFor(step, symbols, {1, first, height});
-      const bool isInterior = std::ranges::all_of(step.attributes[bands::overhangs],
-                                                  [&](const ir::Dim& dim) { return dim.evaluate(own) <= 0; });
+      const std::vector<int64_t> own = symbolsFor(step, values.symbols(), {1, first, height});
+      DimValues ownValues(own);
+      const bool isInterior = band > 0 && band + 1 < count &&
+                              std::ranges::all_of(step.attributes[bands::overhangs],
+                                                  [&](const ir::Dim& dim) { return ownValues(dim) <= 0; });
       const size_t binding =
           isInterior ? interiors.try_emplace(height, bindings_.size()).first->second : bindings_.size();
       if (binding == bindings_.size()) bindings_.push_back(body.bind(own, 1));
@@ -92,24 +94,23 @@ class Bands {
 
 }  // namespace
 
-std::optional<Kernel> bandKernel(const Step& step, const Binder& body, SymbolValues symbols, int threads) {
-  const std::vector<int64_t> shape = ir::evaluate(step.outputs[0].type.shape, symbols);
-  if (elementCount(shape) == 0) return Kernel();
-  const std::vector<int64_t> heights = ir::evaluate(step.attributes[bands::heights], symbols);
-  const int64_t images = shape[0], rows = shape[2], shares = threads / std::gcd<int64_t>(threads, images);
-  const int64_t most = std::max<int64_t>(rows / heights[0], 1);
+std::optional<Kernel> bandKernel(const Step& step, const Binder& body, DimValues& values, int threads) {
+  const ir::Dims &shape = step.outputs[0].type.shape, &heights = step.attributes[bands::heights];
+  if (std::ranges::any_of(shape, [&](const ir::Dim& size) { return values(size) == 0; })) return Kernel();
+  const int64_t images = values(shape[0]), rows = values(shape[2]),
+                shares = threads / std::gcd<int64_t>(threads, images);
+  const int64_t most = std::max<int64_t>(rows / values(heights[0]), 1);
   const int64_t count =
-      std::min(roundUp(ceilDiv(rows, heights[1]), shares), most >= shares ? most / shares * shares : most);
+      std::min(roundUp(ceilDiv(rows, values(heights[1])), shares), most >= shares ? most / shares * shares : most);
   if (images * count < std::max(threads, 2)) return std::nullopt;
-  const auto bands = std::make_shared<const Bands>(step, body, symbols, rows, count);
+  const auto bands = std::make_shared<const Bands>(step, body, values, rows, count);
   return Kernel{{{images * count, [bands](int64_t task, const Frame& frame) { bands->run(task, frame); }}},
                 bands->scratchBytes()};
 }
 
-Binding bindWhole(const Step& step, const Binder& body, SymbolValues symbols, int threads) {
+std::vector<int64_t> symbolsOfWhole(const Step& step, DimValues& values) {
   const ir::Type& type = step.outputs[0].type;
-  return body.bind(symbolsFor(step, symbols, {type.dim(0).evaluate(symbols), 0, type.dim(2).evaluate(symbols)}),
-                   threads);
+  return symbolsFor(step, values.symbols(), {values(type.dim(0)), 0, values(type.dim(2))});
 }
 
 }  // namespace willow::runtime

@@ -22,8 +22,8 @@ inline constexpr ir::Key<ir::Dims> heights{"heights"};
 }  // namespace bands
 
 /// Absent where there would be too few bands for the threads, or no more than one. `body` must outlive the kernel.
-std::optional<Kernel> bandKernel(const Step& step, const Binder& body, SymbolValues symbols, int threads);
-/// The body for all images and rows at once.
-Binding bindWhole(const Step& step, const Binder& body, SymbolValues symbols, int threads);
+std::optional<Kernel> bandKernel(const Step& step, const Binder& body, DimValues& values, int threads);
+/// The symbols with which the body makes all images and rows at once.
+std::vector<int64_t> symbolsOfWhole(const Step& step, DimValues& values);
 
 }  // namespace willow::runtime

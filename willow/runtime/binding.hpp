@@ -35,6 +35,7 @@ struct Binding {
     std::vector<Carried> carried;
     /// Takes the place of the bodies, where a step runs in bands.
     std::optional<Kernel> bands;
+    int64_t workspaceBytes = 0;
   };
 
   struct BoundStep {
@@ -61,6 +62,11 @@ struct Binding {
     const int64_t scratch = scratchStride * scratchMembers;
     return {arena->placement.arenaBytes + scratch, arena->placement.lowerBoundBytes + scratch};
   }
+  /// Null if the executor runs the step's bodies itself.
+  const Kernel* kernelOf(const Step& step, int work) const {
+    if (step.bodies.empty()) return &kernels[work];
+    return controlFlows[work].bands ? &*controlFlows[work].bands : nullptr;
+  }
   /// Makes room for a kernel's scratch, and returns the bytes that its step still needs of its own.
   int64_t reserveFor(const Kernel& kernel, int threads);
   Workspace workspaceOf(const Kernel& kernel, std::byte* ownBytes, std::byte* arenaStart) const;
@@ -78,10 +84,10 @@ class Binder {
   Binder(const Program& program, KernelFactory kernels);
 
   /// Takes over the arena's layout from `recent`, if that is given and has the same. Any other passes the independent
-  /// check before it is used.
-  Binding bind(SymbolValues symbols, int threads, const Binding* recent = nullptr) const;
+  /// check before it is used. A `team` shares the work.
+  Binding bind(SymbolValues symbols, int threads, const Binding* recent = nullptr, Team* team = nullptr) const;
   /// The first half of `bind`: fits the steps to the symbols, and gives `ArenaLayout::bytes`.
-  std::vector<int64_t> measure(SymbolValues symbols, int threads, Binding& binding) const;
+  std::vector<int64_t> measure(DimValues& values, int threads, Binding& binding, Team* team = nullptr) const;
 
   const Program& program() const { return program_; }
   const std::vector<plan::Job>& jobs() const { return jobs_; }
@@ -98,15 +104,20 @@ class Binder {
   void loadWeights();
 
  private:
-  Kernel kernelFor(const Step& step, SymbolValues symbols, int threads) const;
-  /// Returns the bytes of its workspace.
-  int64_t addControlFlow(const Step& step, SymbolValues symbols, int threads, Binding& binding) const;
+  /// Makes the kernel or the control flow of a step that has no twin.
+  void fit(int step, DimValues& values, int threads, Binding& binding) const;
+  Kernel kernelFor(const Step& step, DimValues& values, int threads) const;
   ArenaLayout layOut(std::vector<int64_t> bytes) const;
 
   const Program& program_;
   KernelFactory kernels_;
 
   std::vector<plan::Job> jobs_;
+  /// As in a binding, but for the workspaces.
+  std::vector<Binding::BoundStep> steps_;
+  /// The steps that have no twin.
+  std::vector<int> originals_;
+  size_t operandCount_ = 0;
   std::vector<std::vector<Binder>> bodies_;
   std::vector<Tensor> weights_;
 };

@@ -71,7 +71,8 @@ std::shared_ptr<Executor::Bound> Executor::bindingFor(SymbolValues symbols) cons
   const std::shared_ptr<const Bound> recent = bindings_.empty() ? nullptr : bindings_.front();
   lock.unlock();
   auto bound = std::make_shared<Bound>();
-  bound->binding = binder_.bind(symbols, threads_, recent ? &recent->binding : nullptr);
+  Team team(threads_);
+  bound->binding = binder_.bind(symbols, threads_, recent ? &recent->binding : nullptr, &team);
   lock.lock();
   bindings_.push_front(bound);
   if (bindings_.size() > kMaxBindings) bindings_.pop_back();

@@ -6,6 +6,7 @@
 
 #include "willow/engine.hpp"
 #include "willow/ir/attributes.hpp"
+#include "willow/runtime/dim_values.hpp"
 #include "willow/support/thread_pool.hpp"
 #include "willow/support/view.hpp"
 
@@ -16,8 +17,9 @@ inline constexpr size_t kMaxOperands = 22;
 
 /// A step at concrete sizes. The views have no data yet, and at least one output has elements.
 struct KernelRequest {
-  /// Every dimension in them is constant.
-  ir::Attributes attributes;
+  /// They outlive the request but not the kernel, and `values` gives the values of their dimensions.
+  const ir::Attributes& attributes;
+  DimValues& values;
   std::vector<View> inputs;
   std::vector<View> outputs;
   /// May steer how the work is cut into tasks, but never the arithmetic.

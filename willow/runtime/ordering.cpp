@@ -52,8 +52,9 @@ void findTwins(Program& program) {
 void scheduleAndPlan(Program& program, const KernelFactory& kernels, const ir::Symbols& symbols) {
   const Binder asGiven(program, kernels);
   Binding unused;
-  std::vector<int64_t> bytes = asGiven.measure(ir::examplesOf(symbols.all()), kPlannedThreads, unused),
-                       bytesAsGiven = bytes;
+  const std::vector<int64_t> examples = ir::examplesOf(symbols.all());
+  DimValues values(examples);
+  std::vector<int64_t> bytes = asGiven.measure(values, kPlannedThreads, unused), bytesAsGiven = bytes;
   std::vector<plan::Job> jobs = asGiven.jobs();
   addOutputBuffers(program, jobs, bytesAsGiven);
 

@@ -68,9 +68,8 @@ class StepLoop {
       const auto [work, workspaceOffset] = *bound++;
       const RunMemory own{spanOf(pointers).first(step.inputs.size()), spanOf(pointers).subspan(step.inputs.size()),
                           memory.arena + workspaceOffset};
-      if (step.bodies.empty() || binding.controlFlows[work].bands) {
-        const Kernel& kernel = step.bodies.empty() ? binding.kernels[work] : *binding.controlFlows[work].bands;
-        runKernel(step, kernel, own, binding.workspaceOf(kernel, own.arena, memory.arena));
+      if (const Kernel* kernel = binding.kernelOf(step, work)) {
+        runKernel(step, *kernel, own, binding.workspaceOf(*kernel, own.arena, memory.arena));
       } else if (step.kernel == kBandsKernel) {
         run(binder.bodiesOf(work)[0], binding.controlFlows[work].bodies[0], own);
       } else if (step.kernel == ir::op::Loop.name) {

@@ -72,7 +72,7 @@ std::optional<RunList<int64_t>> Variant::accept(const NamedTensors& feed) const 
   }
   RunList<int64_t> values;
   for (const ir::Symbol& symbol : executable_.symbols) {
-    if (symbol.source == ir::Symbol::Source::Observed || symbol.source == ir::Symbol::Source::Capacity) {
+    if (symbol.source != ir::Symbol::Source::InputSize && symbol.source != ir::Symbol::Source::InputElement) {
       values.push_back(symbol.example);
       continue;
     }

@@ -108,7 +108,7 @@ class BandGroup::Writer {
     const ir::Type& type = group.program_.steps[group.last_].outputs[0].type;
     const auto number = static_cast<int>(symbols.all().size());
     const auto add = [&](int index, int64_t example) {
-      return symbols.add({ir::Symbol::Source::Capacity, -number - 1, index, example});
+      return symbols.add({ir::Symbol::Source::Band, number, index, example});
     };
     images_ = add(0, type.dim(0).example());
     first_ = add(1, 0);

@@ -13,6 +13,8 @@ using kernels::Packing;
 
 /// Balancing takes time when compiling, so it must bring the cost down to this share.
 constexpr double kWorthwhileShare = 0.96;
+/// Nor is it worth its rounding for less than this.
+constexpr double kLeastSavedCycles = 2000;
 /// What a core reads from main memory while the others do the same. Weights are read once a run, so they are there.
 constexpr double kWeightBytesPerCycle = 7;
 /// Prefetching hides the shorter of computing and reading the weights, all but this share of it.
@@ -41,7 +43,8 @@ double costOf(const Packing& packing, int64_t rows, int64_t matrices, double oth
   }
   const double compute = static_cast<double>(rows * matrices) * rowCycles;
   const double memory = static_cast<double>(matrices * packing.floats() * sizeof(float)) / kWeightBytesPerCycle;
-  return std::max(compute, memory) + kUnhiddenShare * std::min(compute, memory);
+  const double cycles = std::max(compute, memory) + kUnhiddenShare * std::min(compute, memory);
+return packing.isBalanced() ? cycles / kWorthwhileShare + kLeastSavedCycles : cycles;
 }
 
 }  // namespace
@@ -50,7 +53,7 @@ Method chooseMethod(const Arithmetic& arithmetic, int64_t rows, int64_t depth, i
   if (Packing::favorsThin(arithmetic.isa, depth, depth, columns)) return Method::Thin;
   if (!constantWeights || depth == 0 || columns == 0) return Method::Plain;
   const auto cost = [&](Method method) { return costOf({arithmetic.isa, depth, columns, method}, rows, 1); };
-  return cost(arithmetic.fastest) < cost(Method::Plain) * kWorthwhileShare ? arithmetic.fastest : Method::Plain;
+  return cost(arithmetic.fastest) < cost(Method::Plain) ? arithmetic.fastest : Method::Plain;
 }
 
 ConvChoice chooseDenseConv(const Arithmetic& arithmetic, const kernels::Window& window, int64_t images, int64_t filters,
@@ -66,7 +69,7 @@ ConvChoice chooseDenseConv(const Arithmetic& arithmetic, const kernels::Window& 
   const auto consider = [&](const ConvChoice& choice, int64_t rows, int64_t steps, int64_t matrices,
                             double transformCycles) {
     const Packing packing(isa, steps, filters, choice.method);
-    double cost = costOf(packing, rows, matrices, transformCycles) / (packing.isBalanced() ? kWorthwhileShare : 1);
+    double cost = costOf(packing, rows, matrices, transformCycles) ;
     if (!constantWeights) cost += static_cast<double>(matrices * packing.floats() / lanes) * kPackCycles;
     if (cost < lowest) std::tie(best, lowest) = std::pair(choice, cost);
   };

@@ -51,7 +51,8 @@ class CpuTarget final : public runtime::Target {
     return [=, factory = kernels_, threads = threads_](std::span<const Tensor> weights) {
       Tensor packed(type, shape);
       if (packed.size() == 0) return packed;
-      runtime::KernelRequest request{*derivation.attributes, {}, {View::of(packed)}, threads};
+      runtime::DimValues none({});
+      runtime::KernelRequest request{*derivation.attributes, none, {}, {View::of(packed)}, threads};
       std::vector<void*> inputs;
       for (const Tensor& weight : weights) {
         request.inputs.push_back(View::of(weight));

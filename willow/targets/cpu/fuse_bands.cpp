@@ -23,6 +23,8 @@ constexpr double kTrafficCycles = 0.15;
 constexpr double kBarrierCycles = 3000;
 /// For each step of each band.
 constexpr double kStartCycles = 400;
+/// Where sizes are open, each new one has to fit every step to several kinds of band. This share of that is charged.
+constexpr double kFittingCycles = 6000;
 /// Each band reads the weights again, from the level-2 cache if they fit beside it.
 constexpr double kWeightBytesPerCycle = 24;
 /// What a band's pictures and weights may take of that cache.
@@ -82,8 +84,10 @@ std::optional<Choice> assess(const runtime::Program& program, const BandGroup& g
   const int64_t shares = images % kLeastBands == 0 ? 1 : kLeastBands;
   if (most.example() < least || rows < shares * least) return std::nullopt;
   const auto bands = static_cast<double>(roundUp(ceilDiv(rows, most.example()), shares));
-  const double bandCycles = weightBytes / kWeightBytesPerCycle + kStartCycles * (last + 1 - group.first());
-  return Choice{(bands - 1) * seamCycles + bands * static_cast<double>(images) * bandCycles,
+  const int steps = last + 1 - group.first();
+const double bandCycles = weightBytes / kWeightBytesPerCycle + kStartCycles * steps;
+const double fitting = ir::constants(std::span(result.shape).subspan(2)) ? 0 : kFittingCycles * steps;
+  return Choice{fitting + (bands - 1) * seamCycles + bands * static_cast<double>(images) * bandCycles,
                 group.first(),
                 {least, maxOf(most, least)}};
 }

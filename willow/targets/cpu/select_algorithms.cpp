@@ -32,14 +32,17 @@ ir::Attributes withEmptyEpilogue(const ir::Attributes& attributes, const Node& n
 
 Dim wholeVectors(const Dim& floats, Isa isa) { return ir::ceilDiv(floats, lanesOf(isa)) * lanesOf(isa); }
 
-ConvChoice choose(const Node& conv, const ir::Attributes& attributes, const Arithmetic& arithmetic) {
+ConvChoice choose(const Node& conv, const ir::Attributes& attributes, const ir::Symbols& symbols,
+                  const Arithmetic& arithmetic) {
   const Value* weights = conv.input(1);
   const int64_t groups = conv[key::groups];
   // Every choice but this one relies on the filter's sizes.
   if (!constants(weights->shape())) return {};
   if (weights->shape()[0] == groups && weights->shape()[1] == 1) return {ConvAlgorithm::Depthwise};
   const Extents filter = exampleExtents(weights->shape()), output = exampleExtents(conv.output()->shape());
-  const kernels::Window window = convWindow(attributes, exampleExtents(conv.input(0)->shape()), output);
+  const std::vector<int64_t> examples = examplesOf(symbols.all());
+  runtime::DimValues values(examples);
+  const kernels::Window window = convWindow(attributes, values, exampleExtents(conv.input(0)->shape()), output);
   return chooseDenseConv(arithmetic, window, output[0], filter[0] / groups, groups, weights->recipe() != nullptr);
 }
 
@@ -69,7 +72,7 @@ bool lowerConv(Rewriter& rewriter, Node& conv, const Arithmetic& arithmetic) {
   const ir::Attributes attributes = withEmptyEpilogue(conv.attributes(), conv)
                                         .with({key::filter(filter), key::padMode(ir::PadMode::Constant),
                                                key::repeats(ir::Ints(filter.size() - 2, 1))});
-  const ConvChoice choice = choose(conv, attributes, arithmetic);
+  const ConvChoice choice = choose(conv, attributes, rewriter.symbols(), arithmetic);
   const auto [algorithm, method, form] = choice;
   const int64_t groups = conv[key::groups];
   Value* packed =

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "willow/runtime/bands.hpp"
 #include "willow/support/extents.hpp"
 #include "willow/targets/cpu/ops.hpp"
 
@@ -51,11 +52,24 @@ Product productOf(const Step& step, SymbolValues symbols) {
   return {};
 }
 
+/// Counts each row once, whatever the bands repeat.
+void addBody(Work& work, const Step& bands, SymbolValues symbols) {
+  runtime::DimValues values(symbols);
+  const std::vector<int64_t> whole = runtime::symbolsOfWhole(bands, values);
+  for (const Step& step : bands.bodies[0].steps) {
+    const Work part = workOf(step, whole);
+    work.flops += part.flops;
+    work.bytes += part.weightBytes;
+    work.weightBytes += part.weightBytes;
+  }
+}
+
 }  // namespace
 
 Work workOf(const Step& step, SymbolValues symbols) {
   const Product product = productOf(step, symbols);
   Work work{.flops = 2 * product.multiplyAdds};
+  if (step.kernel == runtime::kBandsKernel) addBody(work, step, symbols);
   for (const Operand& output : step.outputs) work.bytes += bytesOf(output, symbols);
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     int64_t bytes = bytesOf(step.inputs[i], symbols);

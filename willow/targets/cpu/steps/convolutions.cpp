@@ -115,7 +115,8 @@ Extents extentsOf(const ir::Ints& numbers) { return {numbers.begin(), numbers.en
 }  // namespace
 
 Kernel makeConv(const Request& request) {
-  const Window window = convWindow(request.attributes, request.inputs[0].shape, request.outputs[0].shape);
+  const Window window =
+      convWindow(request.attributes, request.values, request.inputs[0].shape, request.outputs[0].shape);
   switch (request[key::algorithm]) {
     case ConvAlgorithm::Depthwise: return makeDepthwise(request, window);
     case ConvAlgorithm::Winograd: return makeWinograd(request, window);
@@ -158,7 +159,7 @@ Kernel makeVolumeConv(const Request& request) {
                                        request.inputs[1].shape,
                                        extentsOf(request[key::strides]),
                                        extentsOf(request[key::dilations]),
-                                       extentsOf(ir::examples(request[key::before])),
+                                       extentsOf(ir::evaluate(request[key::before], request.values.symbols())),
                                        request[key::groups]};
   const int64_t count = std::min(output[2], ceilDiv(kMostParts, output[0]));
   auto parts = std::make_shared<std::vector<kernels::VolumeConv>>();

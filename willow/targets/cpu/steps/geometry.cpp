@@ -7,8 +7,8 @@ namespace {
 
 /// `finish(axis, index)` adds what differs between pools and convolutions.
 template <class Finish>
-kernels::Window windowOf(const ir::Attributes& attributes, const Extents& input, const Extents& output,
-                         const Finish& finish) {
+kernels::Window windowOf(const ir::Attributes& attributes, runtime::DimValues& values, const Extents& input,
+                         const Extents& output, const Finish& finish) {
   kernels::Window window{.channels = input[1]};
   for (size_t i = 0; i + 2 < input.size(); ++i) {
     kernels::WindowAxis& axis = i + 3 == input.size() ? window.x : window.y;
@@ -16,8 +16,8 @@ kernels::Window windowOf(const ir::Attributes& attributes, const Extents& input,
             .outputs = output[2 + i],
             .stride = attributes[key::strides][i],
             .dilation = attributes[key::dilations][i],
-            .before = attributes[key::before][i].example(),
-            .after = attributes[key::after][i].example()};
+            .before = values(attributes[key::before][i]),
+            .after = values(attributes[key::after][i])};
     finish(axis, i);
   }
   return window;
@@ -25,14 +25,16 @@ kernels::Window windowOf(const ir::Attributes& attributes, const Extents& input,
 
 }  // namespace
 
-kernels::Window poolWindow(const ir::Attributes& attributes, const Extents& input, const Extents& output) {
-  return windowOf(attributes, input, output,
+kernels::Window poolWindow(const ir::Attributes& attributes, runtime::DimValues& values, const Extents& input,
+                           const Extents& output) {
+  return windowOf(attributes, values, input, output,
                   [&](kernels::WindowAxis& axis, size_t i) { axis.taps = attributes[key::window][i]; });
 }
 
-kernels::Window convWindow(const ir::Attributes& attributes, const Extents& input, const Extents& output) {
-  kernels::Window window = windowOf(attributes, input, output, [&](kernels::WindowAxis& axis, size_t i) {
-    axis.taps = attributes[key::filter][2 + i].example();
+kernels::Window convWindow(const ir::Attributes& attributes, runtime::DimValues& values, const Extents& input,
+                           const Extents& output) {
+  kernels::Window window = windowOf(attributes, values, input, output, [&](kernels::WindowAxis& axis, size_t i) {
+    axis.taps = values(attributes[key::filter][2 + i]);
     axis.repeat = attributes[key::repeats][i];
     axis.reflects = attributes[key::padMode] == ir::PadMode::Reflect;
   });

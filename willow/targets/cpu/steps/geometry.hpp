@@ -3,14 +3,16 @@
 
 #include "willow/ir/attributes.hpp"
 #include "willow/kernels/window.hpp"
+#include "willow/runtime/dim_values.hpp"
 #include "willow/targets/cpu/steps/loops.hpp"
 
 namespace willow::cpu {
 
-/// Symbolic padding is taken at its example.
-kernels::Window poolWindow(const ir::Attributes& attributes, const Extents& input, const Extents& output);
+kernels::Window poolWindow(const ir::Attributes& attributes, runtime::DimValues& values, const Extents& input,
+                           const Extents& output);
 /// For one group.
-kernels::Window convWindow(const ir::Attributes& attributes, const Extents& input, const Extents& output);
+kernels::Window convWindow(const ir::Attributes& attributes, runtime::DimValues& values, const Extents& input,
+                           const Extents& output);
 
 /// These have no data yet.
 kernels::Pictures picturesOf(const View& view);

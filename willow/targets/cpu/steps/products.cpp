@@ -86,7 +86,8 @@ ProductTasks::ProductTasks(const kernels::Packing& packing, int64_t turns, int64
   panelsOutermost_ = panels_ > 1 &&
                      costs.weightFloats > rows * costs.rowFloats / rowParts_ * (costs.preparesRows ? 2 : 1) &&
                      rowParts_ < 2 * shares;
-  if (panelsOutermost_) {
+  if (const char* k = getenv("KNOB"); k && (packing.isBalanced() || k[0]=='+') && rows / shares >= atoi(k)) panelsOutermost_ = false;
+if (panelsOutermost_) {
     const bool sharesEvenly = panels_ % shares == 0 || (packing.isBalanced() && panels_ > 4 * shares);
     panelParts_ = costs.preparesRows && sharesEvenly ? shares : panels_;
     if (rowParts_ * panelParts_ < 4 * shares)

@@ -25,8 +25,8 @@ Kernel byRows(const Request& request, int64_t rows, int64_t reads, Body body) {
 
 std::vector<kernels::Blend> blendsAlong(const Request& request, int axis) {
   std::vector<kernels::Blend> blends;
-  for (const auto [low, fraction] :
-       reference::resizeSamples({request.attributes, request.inputs, request.outputs}, axis)) {
+  const ir::Attributes bound = request.attributes.bound(request.values.symbols());
+  for (const auto [low, fraction] : reference::resizeSamples({bound, request.inputs, request.outputs}, axis)) {
     blends.push_back({low, fraction == 0 ? low : low + 1, static_cast<float>(fraction)});
   }
   return blends;
@@ -36,7 +36,8 @@ std::vector<kernels::Blend> blendsAlong(const Request& request, int axis) {
 
 Kernel makePool(const Request& request) {
   using kernels::Pooling;
-  const kernels::Window window = poolWindow(request.attributes, request.inputs[0].shape, request.outputs[0].shape);
+  const kernels::Window window =
+      poolWindow(request.attributes, request.values, request.inputs[0].shape, request.outputs[0].shape);
   const Pooling pooling = !request.attributes.has(key::countPadding.name) ? Pooling::Max
                           : request[key::countPadding]                    ? Pooling::AverageWithPadding
                                                                           : Pooling::Average;

@@ -20,8 +20,9 @@ Kernel makeReference(const ir::Op& op, const Request& request) {
     for (size_t i = 0; i < result.size(); ++i) result[i].data = data[i];
     return result;
   };
-  return {{{1, [withData, evaluate = reference::evaluatorFor(op), attributes = request.attributes,
-                inputs = request.inputs, outputs = request.outputs](int64_t, const Frame& frame) {
+  return {{{1, [withData, evaluate = reference::evaluatorFor(op),
+                attributes = request.attributes.bound(request.values.symbols()), inputs = request.inputs,
+                outputs = request.outputs](int64_t, const Frame& frame) {
               const Views from = withData(inputs, frame.inputs), to = withData(outputs, frame.outputs);
               evaluate({attributes, {from.data(), from.size()}, {to.data(), to.size()}});
             }}}};

@@ -15,6 +15,7 @@ using runtime::Phase;
 /// The operands meet the demands in demands.hpp.
 struct Request {
   const ir::Attributes& attributes;
+  runtime::DimValues& values;
   const std::vector<View>& inputs;
   const std::vector<View>& outputs;
   int threads;
@@ -22,6 +23,7 @@ struct Request {
 
   Request(const runtime::KernelRequest& request, kernels::Isa chosen)
       : attributes(request.attributes),
+        values(request.values),
         inputs(request.inputs),
         outputs(request.outputs),
         threads(request.threads),

@@ -84,8 +84,6 @@ def group_query_attention(g, x):
 
 def few_bit_product(g, x):
     require_floats(x)
-    # A weight of 0 may be unpacked as one that is nearly 0, and infinity tells them apart.
-    require(not any(np.isinf(array).any() for array in x.arrays))
     depth, columns = layers.fixed(x, -1), g.pick(*layers.CHANNELS)
     bits, block = g.pick(4, 4, 8), g.pick(16, 32, 128)
     blocks = -(-depth // block)

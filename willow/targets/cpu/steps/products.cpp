@@ -16,6 +16,8 @@ constexpr int64_t kFloatBytes = sizeof(float);
 /// nothing from more than the second figure.
 constexpr int64_t kLeastStreamingRows = 48;
 constexpr int64_t kMostStreamingRows = 288;
+/// With this many rows each, threads keep to their own rows from layer to layer, and all read all the weights.
+constexpr int64_t kAmpleRows = 32;
 /// Otherwise blocks are long, so that little of a convolution's input is staged twice.
 constexpr int64_t kMostRows = 2304;
 
@@ -83,11 +85,10 @@ ProductTasks::ProductTasks(const kernels::Packing& packing, int64_t turns, int64
 
   // Each thread reads all of one operand and a share of the other. The larger should be the one that is shared out.
   const int64_t wanted = ceilDiv(tasks, turns), shares = members / std::gcd(members, turns);
-  panelsOutermost_ = panels_ > 1 &&
+  panelsOutermost_ = panels_ > 1 && rows < kAmpleRows * shares &&
                      costs.weightFloats > rows * costs.rowFloats / rowParts_ * (costs.preparesRows ? 2 : 1) &&
                      rowParts_ < 2 * shares;
-  if (const char* k = getenv("KNOB"); k && (packing.isBalanced() || k[0]=='+') && rows / shares >= atoi(k)) panelsOutermost_ = false;
-if (panelsOutermost_) {
+  if (panelsOutermost_) {
     const bool sharesEvenly = panels_ % shares == 0 || (packing.isBalanced() && panels_ > 4 * shares);
     panelParts_ = costs.preparesRows && sharesEvenly ? shares : panels_;
     if (rowParts_ * panelParts_ < 4 * shares)

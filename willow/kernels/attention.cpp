@@ -23,18 +23,24 @@ void zeroNaNRows(const Plane& probabilities, int64_t rows, int64_t columns) {
 
 }  // namespace
 
-Attention::Attention(Isa isa, const Sizes& sizes, const Plane& keys, const Plane& values, float scale, bool masked,
-                     bool zeroNaNs)
-    : packsKeys_(sizes.queries > kFewQueries || keys.columnStride != 1),
-      packsValues_(values.columnStride != 1 || sizes.valueDepth % lanesOf(isa) != 0 ||
-                   (sizes.queries > kFewQueries && values.rowStride != sizes.valueDepth)),
+Attention::Attention(Isa isa, const Sizes& sizes, const Operands& layout, bool masked, float scale, bool zeroNaNs)
+    : packsKeys_(sizes.queries > kFewQueries || layout.keys.columnStride != 1),
+      packsValues_(layout.values.columnStride != 1 || sizes.valueDepth % lanesOf(isa) != 0 ||
+                   (sizes.queries > kFewQueries && layout.values.rowStride != sizes.valueDepth)),
       bandRows_(std::min(kBandRows, sizes.queries)),
       keys_(isa, sizes.depth, sizes.keys),
       values_(packsValues_ ? Packing(isa, sizes.keys, sizes.valueDepth)
-                           : Packing::unpacked(isa, sizes.keys, sizes.valueDepth, values.rowStride)),
+                           : Packing::unpacked(isa, sizes.keys, sizes.valueDepth, layout.values.rowStride)),
       scale_(scale),
       zeroNaNs_(zeroNaNs) {
-  scoring_.program = {masked ? Instruction{Function::MulAdd, {0, 1, 2}} : Instruction{Function::Mul, {0, 1}}};
+  // Scaling the keys costs less than scaling the scores. A scale above 1 could make them overflow.
+  scalesKeys_ =
+      packsKeys_ && sizes.queries > sizes.depth && std::abs(scale) <= 1 && (!masked || layout.mask.columnStride == 1);
+  if (scalesKeys_) {
+    scoring_.addsResidual = masked;
+  } else {
+    scoring_.program = {masked ? Instruction{Function::MulAdd, {0, 2, 1}} : Instruction{Function::Mul, {0, 1}}};
+  }
 }
 
 int64_t Attention::scratchFloats() const {
@@ -54,11 +60,14 @@ void Attention::run(const Operands& operands, Range queries, float* scratch) con
     pack(values_, operands.values, 1, panel, packedValues);
 
   float scale = scale_;
+  const Plane scales{&scale, 0, 0};
+  if (scalesKeys_) map(keys_.isa(), scaling_, std::array{Plane{packedKeys}, scales}, {packedKeys}, 1, keys_.floats());
   const Epilogue plain;
   for (int64_t first = queries.begin; first < queries.end; first += kBandRows) {
     const int64_t rows = std::min(kBandRows, queries.end - first);
-    Sink toScores{&scoring_, nullptr, {scores, Plane{&scale, 0, 0}}};
+    Sink toScores{&scoring_, nullptr, {scores}};
     if (operands.mask.data) toScores.planes.push_back(operands.mask.at(first, 0));
+    toScores.planes.push_back(scales);
     if (packsKeys_) {
       multiply(keys_, {operands.queries.floats(first), rows, operands.queries.rowStride, keys_.depth()}, packedKeys,
                {0, keys_.panels()}, toScores, rest);

@@ -16,9 +16,8 @@ class Attention {
     int64_t queries, keys, depth, valueDepth;
   };
 
-  /// Only the strides of `keys` and `values` are used. With `zeroNaNs`, probabilities that are NaN count as 0.
-  Attention(Isa isa, const Sizes& sizes, const Plane& keys, const Plane& values, float scale, bool masked,
-            bool zeroNaNs);
+  /// Only the strides of `layout` are used. With `zeroNaNs`, probabilities that are NaN count as 0.
+  Attention(Isa isa, const Sizes& sizes, const Operands& layout, bool masked, float scale, bool zeroNaNs);
 
   int64_t scratchFloats() const;
   void run(const Operands& operands, Range queries, float* scratch) const;
@@ -37,7 +36,9 @@ class Attention {
   Packing values_;
   float scale_;
   bool zeroNaNs_;
-  /// Scales the scores, and adds the mask.
+  bool scalesKeys_;
+  MapProgram scaling_{{Function::Mul, {0, 1}}};
+  /// Adds the mask, and scales the scores unless the keys are scaled.
   Epilogue scoring_;
 };
 

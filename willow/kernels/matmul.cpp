@@ -119,9 +119,12 @@ void multiplyPanel(const Packing& packing, const LeftRows& left, Range rows, con
   const Sweep whole = wholeSweep(packing, left, rows, packed, panel, sink);
   if (packing.codes() && rows.size() == 1) return sweepCodes(packing, whole);
   const int64_t tiles = ceilDiv(rows.size(), tileRowsFor(kLanes, width / kLanes));
-  const int64_t upcomingStep = std::min<int64_t>(64, ceilDiv(packing.codes() ? width : width * sizeof(float), tiles));
+  // One row has no work to hide a fetch behind.
+  const int64_t upcomingStep =
+      std::min<int64_t>(rows.size() == 1 ? 0 : 64, ceilDiv(packing.codes() ? width : width * sizeof(float), tiles));
 
-  const int64_t slabs = std::max<int64_t>(ceilDiv(packing.depth(), slabDepth(kIsa)), 1);
+  const int64_t slabs =
+      std::max<int64_t>(ceilDiv(packing.depth(), packing.codes() ? kExpandedSteps : slabDepth(kIsa)), 1);
   const int64_t slabRuns = ceilDiv(runs, slabs),
                 slabLength = roundUp(ceilDiv(left.runLength, ceilDiv(slabs, runs)), Codes::kGranule);
   int64_t done = 0;
@@ -181,7 +184,7 @@ namespace willow::kernels {
 
 int64_t multiplyScratch(const Packing& packing, int64_t rows) {
   if (packing.isBalanced()) return balancedScratch(packing, rows);
-  if (packing.codes()) return (rows + std::min(packing.depth(), slabDepth(packing.isa()))) * packing.widthOf(0);
+  if (packing.codes()) return (rows + std::min(packing.depth(), kExpandedSteps)) * packing.widthOf(0);
   return packing.depth() > slabDepth(packing.isa()) && !packing.thin() ? rows * packing.widthOf(0) : 0;
 }
 

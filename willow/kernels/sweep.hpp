@@ -47,6 +47,9 @@ void sweepPlainly(Isa isa, Sweep& sweep);
 
 // For a panel of codes. `panel` is its start.
 
+/// That many steps of the widest panel stay in the level-1 cache once they are expanded.
+inline constexpr int64_t kExpandedSteps = 96;
+
 /// Takes a sweep of one row through the whole depth, decoding in registers.
 void sweepCodes(const Packing& packing, const Sweep& sweep);
 /// Writes those depth steps as a plain panel. The first is a multiple of Codes::kGranule.

@@ -219,11 +219,12 @@ class Block {
         for (int x = 0; x < pixelsInside; ++x) emit(convolveDirectly(tile, y, x, panel, offset), y, x);
       }
     }
-    // A tile that spans the picture's width is one run of pixels.
-    const int64_t runs = pixelsInside == width ? 1 : rowsInside, runPixels = rowsInside * pixelsInside / runs;
-    for (int64_t y = 0; y < runs; ++y) {
-      sink_.finish(kIsa, {pixel + y * width, pixel + y * width + runPixels}, columns, tile.image);
-    }
+    // The epilogue's program takes the block's tiles of one row together, as its last is done.
+    if (tile.x + kOutX < width && tile.index + 1 < tiles_.size()) return;
+    const int64_t left = std::max<int64_t>(tile.x - tile.index * kOutX, 0), right = tile.x + pixelsInside;
+    const int64_t runs = right - left == width ? 1 : rowsInside, runPixels = rowsInside * (right - left) / runs;
+    for (int64_t y = 0, first = tile.y * width + left; y < runs; ++y, first += width)
+      sink_.finish(kIsa, {first, first + runPixels}, columns, tile.image);
   }
 
   const Winograd& conv_;

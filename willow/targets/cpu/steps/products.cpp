@@ -203,8 +203,9 @@ Kernel makeAttention(const Request& request) {
       planes[i].rowStride = i == 2 || i == 3 ? planes[i].rowStride : group.strides[i];
   }
   const bool masked = request.inputs.size() == 4;
-  const kernels::Attention attention(request.isa, {queries, keys, depth, valueDepth}, planes[2], planes[3],
-                                     static_cast<float>(request[key::scale]), masked, request[key::zeroNaNs]);
+  const kernels::Attention attention(request.isa, {queries, keys, depth, valueDepth},
+                                     {planes[1], planes[2], planes[3], masked ? planes[4] : Plane(), planes[0]}, masked,
+                                     static_cast<float>(request[key::scale]), request[key::zeroNaNs]);
 
   // An exponential, with the passes around it, costs about as much as this many multiply-adds.
   constexpr int64_t kSoftmaxSteps = 32;

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from bench.makers import classical, held_out, language, llama, vision
+from bench.makers import classical, families, language, llama, vision
 
 
 def _published(name: str, file: str, path: Path) -> None:
@@ -22,16 +22,29 @@ def _published(name: str, file: str, path: Path) -> None:
     shutil.copyfile(huggingface_hub.hf_hub_download(name, file), path)
 
 
-#: Chosen before any tuning, and timed only to judge it. No test needs them.
+#: No test needs these, or the next.
+VARIED: dict[str, Callable[[Path], None]] = {
+    "convnext-tiny": partial(families.classifier, "convnext_tiny", (1, 3, 224, 224), ls_init_value=0.5),
+    "swin-tiny": partial(families.classifier, "swin_tiny_patch4_window7_224", (1, 3, 224, 224)),
+    "densenet-121": partial(families.classifier, "densenet121", (1, 3, 224, 224)),
+    "regnet-y-800mf": partial(families.classifier, "regnety_008", (8, 3, 160, 160), zero_init_last=False),
+    "unet": partial(families.unet, (1, 3, 160, 240)),
+    "ssdlite": partial(families.ssdlite, (1, 3, 320, 320)),
+    "wav2vec2-base": partial(families.wav2vec2, "facebook/wav2vec2-base-960h"),
+    "t5-small-encoder": partial(families.t5_encoder, "google-t5/t5-small"),
+}
+#: Timed only to judge the tuning.
 UNSEEN: dict[str, Callable[[Path], None]] = {
-    "convnext-tiny": partial(held_out.classifier, "convnext_tiny", (1, 3, 224, 224), ls_init_value=0.5),
-    "swin-tiny": partial(held_out.classifier, "swin_tiny_patch4_window7_224", (1, 3, 224, 224)),
-    "densenet-121": partial(held_out.classifier, "densenet121", (1, 3, 224, 224)),
-    "regnet-y-800mf": partial(held_out.classifier, "regnety_008", (8, 3, 160, 160), zero_init_last=False),
-    "unet": partial(held_out.unet, (1, 3, 160, 240)),
-    "ssdlite": partial(held_out.ssdlite, (1, 3, 320, 320)),
-    "wav2vec2-base": partial(held_out.wav2vec2, "facebook/wav2vec2-base-960h"),
-    "t5-small-encoder": partial(held_out.t5_encoder, "google-t5/t5-small"),
+    "inception-v3": partial(families.classifier, "inception_v3", (1, 3, 299, 299)),
+    "resnext-50": partial(families.classifier, "resnext50_32x4d", (1, 3, 224, 224), zero_init_last=False),
+    "vgg-11": partial(families.classifier, "vgg11_bn", (2, 3, 224, 224)),
+    "cspdarknet-53": partial(families.classifier, "cspdarknet53", (1, 3, 320, 320), zero_init_last=False),
+    "deeplab-v3": partial(families.deeplab, (1, 3, 384, 512)),
+    "mobilevit-s": partial(families.classifier, "mobilevit_s", (1, 3, 256, 256)),
+    "dinov2-small": partial(
+        families.classifier, "vit_small_patch14_dinov2", (1, 3, 224, 224), img_size=224, init_values=0.5
+    ),
+    "mixer-s16": partial(families.classifier, "mixer_s16_224", (1, 3, 224, 224), num_classes=0),
 }
 MAKERS: dict[str, Callable[[Path], None]] = {
     "resnet-18": partial(vision.trained_classifier, "resnet18.a1_in1k"),
@@ -55,6 +68,7 @@ MAKERS: dict[str, Callable[[Path], None]] = {
     "sklearn-svr": classical.support_vectors,
     "lightgbm": classical.lightgbm_classifier,
     "xgboost": classical.xgboost_regressor,
+    **VARIED,
     **UNSEEN,
 }
 

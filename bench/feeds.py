@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.makers.classical import table
-from bench.makers.held_out import T5_SHAPE
+from bench.makers.families import T5_SHAPE
 from bench.model_data import Arrays, declared_inputs, output_names, token_feed
 
 #: Ordinary words lie in this range of every decoder's vocabulary.

@@ -9,9 +9,10 @@
 
 namespace willow::kernels {
 
-/// The weights are [y][x][channel], with the channels padded to whole vectors. The window has no prologue.
-void depthwiseConv(Isa isa, const Window& window, const Pictures& input, const float* weights, Range rows,
-                   const Sink& sink);
+/// Channels come in groups of `members`, a power of two below the lanes, and each takes from all of its group.
+/// The weights are [y][member][x][channel], with the channels padded to whole vectors. The window has no prologue.
+void depthwiseConv(Isa isa, const Window& window, int64_t members, const Pictures& input, const float* weights,
+                   Range rows, const Sink& sink);
 
 enum class Pooling {
   Max,

@@ -99,6 +99,8 @@ void transpose(Plane from, Plane to, int64_t rows, int64_t columns) {
   });
 }
 
+constexpr int64_t kFewRows = 5;
+
 using CopyMatrix = void (*)(Plane from, Plane to, int64_t rows, int64_t columns);
 
 CopyMatrix choose(const Plane& from, const Plane& to, int64_t rows, int64_t columns) {
@@ -125,6 +127,12 @@ void copy(Plane from, Plane to, int64_t images, int64_t rows, int64_t columns) {
     std::swap(from.rowStride, from.columnStride);
     std::swap(to.rowStride, to.columnStride);
     std::swap(rows, columns);
+  }
+  // Many matrices of a few plain rows are better taken as a few of many.
+  if (from.columnStride == 1 && to.columnStride == 1 && rows < kFewRows && images > rows) {
+    std::swap(from.rowStride, from.imageStride);
+    std::swap(to.rowStride, to.imageStride);
+    std::swap(rows, images);
   }
   const CopyMatrix copyMatrix = choose(from, to, rows, columns);
   for (int64_t image = 0; image < images; ++image) copyMatrix(from.at(0, 0, image), to.at(0, 0, image), rows, columns);

@@ -15,6 +15,9 @@ namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
+/// Each pass of a softmax or a norm runs over this many rows, since the end of one row's pass has a long latency.
+constexpr int64_t kBatchRows = 8;
+
 template <auto combine, float kIdentity>
 struct Folder {
   /// Longer sequences are halved, so that rounding error grows with the logarithm of the length.
@@ -107,8 +110,6 @@ struct SoftmaxSteps {
 
 template <class Steps>
 void softmaxAlongRows(const Plane& input, const Plane& output, int64_t rows, int64_t columns) {
-  // Each step runs over several rows, since the end of one row's step has a long latency.
-  constexpr int64_t kBatchRows = 8;
   for (int64_t first = 0; first < rows; first += kBatchRows) {
     const int64_t count = std::min(kBatchRows, rows - first);
     Vec found[kBatchRows];
@@ -188,20 +189,29 @@ void softmaxColumns(bool logarithmic, const Plane& input, const Plane& output, i
 void normalizeRows(const Plane& input, const float* scale, const float* bias, float epsilon, const Plane& output,
                    int64_t rows, int64_t columns) {
   const Vec share = splat(1.0F / static_cast<float>(columns));
-  for (int64_t row = 0; row < rows; ++row) {
-    const float* x = input.floats(row);
-    float* y = output.floats(row);
-    const auto distances = [x](Vec from) WILLOW_INLINE_LAMBDA {
-      return [=](int64_t i, auto lanes) WILLOW_INLINE_LAMBDA { return hn::Sub(lanes.load(x + i), from); };
-    };
-    const Vec first = splat(x[0]);
-    const auto distance = distances(hn::MulAdd(Sum::along(columns, distances(first)), share, first));
-    const Vec squares =
-        Sum::along(columns, [=](int64_t i, auto lanes) WILLOW_INLINE_LAMBDA { return squared(distance(i, lanes)); });
-    const Vec factor = hn::Div(splat(1), hn::Sqrt(hn::MulAdd(squares, share, splat(epsilon))));
-    forEachVector(columns, [&](int64_t i, auto lanes) WILLOW_INLINE_LAMBDA {
-      lanes.store(hn::MulAdd(hn::Mul(distance(i, lanes), factor), lanes.load(scale + i), lanes.load(bias + i)), y + i);
-    });
+  const auto distances = [&](int64_t row, Vec from) WILLOW_INLINE_LAMBDA {
+    return [x = input.floats(row), from](int64_t i, auto lanes)
+               WILLOW_INLINE_LAMBDA { return hn::Sub(lanes.load(x + i), from); };
+  };
+  for (int64_t first = 0; first < rows; first += kBatchRows) {
+    const int64_t count = std::min(kBatchRows, rows - first);
+    Vec means[kBatchRows], factors[kBatchRows];
+    for (int64_t r = 0; r < count; ++r) {
+      const Vec start = splat(*input.floats(first + r));
+      means[r] = hn::MulAdd(Sum::along(columns, distances(first + r, start)), share, start);
+    }
+    for (int64_t r = 0; r < count; ++r) {
+      const Vec squares = Sum::along(columns, [distance = distances(first + r, means[r])](int64_t i, auto lanes)
+                                                  WILLOW_INLINE_LAMBDA { return squared(distance(i, lanes)); });
+      factors[r] = hn::Div(splat(1), hn::Sqrt(hn::MulAdd(squares, share, splat(epsilon))));
+    }
+    for (int64_t r = 0; r < count; ++r) {
+      forEachVector(columns, [=, distance = distances(first + r, means[r]), factor = factors[r],
+                              y = output.floats(first + r)](int64_t i, auto lanes) WILLOW_INLINE_LAMBDA {
+        lanes.store(hn::MulAdd(hn::Mul(distance(i, lanes), factor), lanes.load(scale + i), lanes.load(bias + i)),
+                    y + i);
+      });
+    }
   }
 }
 

@@ -101,27 +101,38 @@ class Block {
 
   template <class Body>
   void forEachTile(const Body& body) const {
-    const int64_t across = ceilDiv(window_.x.outputs, kOutX), inImage = tiles_.begin % conv_.tilesPerImage();
-    Tile tile{0, tiles_.begin / conv_.tilesPerImage(), inImage / across * kOutY, inImage % across * kOutX};
+    const int64_t across = tilesAlong(window_.x, kOutX), inImage = tiles_.begin % conv_.tilesPerImage();
+    Tile tile{0, tiles_.begin / conv_.tilesPerImage(), startOf(inImage / across, window_.y, kOutY),
+              startOf(inImage % across, window_.x, kOutX)};
+    // Returns whether it has gone round to the axis's start.
+    const auto advance = [](int64_t& start, const WindowAxis& axis, int64_t outputs) {
+      if (axis.dilation == 1 || (start + 1) % axis.dilation == 0) start += (outputs - 1) * axis.dilation;
+      if (++start >= axis.outputs) start = 0;
+      return start == 0;
+    };
     for (; tile.index < tiles_.size(); ++tile.index) {
       body(tile);
-      tile.x += kOutX;
-      if (tile.x < window_.x.outputs) continue;
-      tile.x = 0;
-      tile.y += kOutY;
-      if (tile.y < window_.y.outputs) continue;
-      tile.y = 0;
-      ++tile.image;
+      if (advance(tile.x, window_.x, kOutX) && advance(tile.y, window_.y, kOutY)) ++tile.image;
     }
+  }
+
+  static int64_t startOf(int64_t tile, const WindowAxis& axis, int64_t outputs) {
+    return tile / axis.dilation * outputs * axis.dilation + tile % axis.dilation;
+  }
+
+  /// How many of a tile's outputs there are, from that start on.
+  static int64_t insideFrom(int64_t start, const WindowAxis& axis, int64_t outputs) {
+    return start + (outputs - 1) * axis.dilation < axis.outputs ? outputs
+                                                                : ceilDiv(axis.outputs - start, axis.dilation);
   }
 
   /// Padding and the prologue cost no copy: they only choose which pixel each of these points to.
   HWY_INLINE Pixels pixelsOf(const Tile& tile) const {
     int64_t columns[kX];
-    for (int j = 0; j < kX; ++j) columns[j] = window_.x.source(tile.x + j);
+    for (int j = 0; j < kX; ++j) columns[j] = window_.x.source(tile.x + j * window_.x.dilation);
     Pixels pixels;
     for (int i = 0; i < kY; ++i) {
-      const int64_t row = window_.y.source(tile.y + i);
+      const int64_t row = window_.y.source(tile.y + i * window_.y.dilation);
       WILLOW_UNROLL for (int j = 0; j < kX; ++j) {
         pixels[i][j] = (row | columns[j]) < 0 ? scratch_ + parts_.zeros : input_.at(tile.image, row, columns[j]);
       }
@@ -190,8 +201,9 @@ class Block {
   void transformOutput(const Tile& tile, int64_t panel) const {
     const Range columns = conv_.packing.columnsOf(panel);
     const int64_t width = window_.x.outputs, pixel = tile.y * width + tile.x;
-    const int64_t rowsInside = std::min<int64_t>(kOutY, window_.y.outputs - tile.y);
-    const int64_t pixelsInside = std::min<int64_t>(kOutX, width - tile.x);
+    const int64_t rowsInside = insideFrom(tile.y, window_.y, kOutY),
+                  pixelsInside = insideFrom(tile.x, window_.x, kOutX);
+    const int64_t yStep = window_.y.dilation * width, xStep = window_.x.dilation;
     const Plane output = sink_.output().at(pixel, columns.begin, tile.image);
     const Plane residual = sink_.residual().at(pixel, columns.begin, tile.image);
     const Vec low = splat(sink_.epilogue->low), high = splat(sink_.epilogue->high);
@@ -204,8 +216,8 @@ class Block {
       const Vec bias = lanes.load(sink_.bias + columns.begin + offset);
       const auto emit = [&](Vec sum, int64_t y, int64_t x) WILLOW_INLINE_LAMBDA {
         sum = hn::Add(sum, bias);
-        if (residual.data) sum = hn::Add(sum, lanes.load(residual.floats(y * width + x) + offset));
-        lanes.store(clampKeepingNan(sum, low, high), output.floats(y * width + x) + offset);
+        if (residual.data) sum = hn::Add(sum, lanes.load(residual.floats(y * yStep + x * xStep) + offset));
+        lanes.store(clampKeepingNan(sum, low, high), output.floats(y * yStep + x * xStep) + offset);
       };
       if (HWY_LIKELY(finite)) {
         WILLOW_UNROLL for (int y = 0; y < kOutY; ++y) {
@@ -219,12 +231,22 @@ class Block {
         for (int x = 0; x < pixelsInside; ++x) emit(convolveDirectly(tile, y, x, panel, offset), y, x);
       }
     }
-    // The epilogue's program takes the block's tiles of one row together, as its last is done.
-    if (tile.x + kOutX < width && tile.index + 1 < tiles_.size()) return;
-    const int64_t left = std::max<int64_t>(tile.x - tile.index * kOutX, 0), right = tile.x + pixelsInside;
-    const int64_t runs = right - left == width ? 1 : rowsInside, runPixels = rowsInside * (right - left) / runs;
-    for (int64_t y = 0, first = tile.y * width + left; y < runs; ++y, first += width)
-      sink_.finish(kIsa, {first, first + runPixels}, columns, tile.image);
+    if (!sink_.epilogue->program.empty()) finish(tile, rowsInside, pixelsInside, columns);
+  }
+
+  /// Runs the epilogue's program. Tiles that lie side by side wait for the last of them, and go together.
+  void finish(const Tile& tile, int64_t rows, int64_t pixels, Range columns) const {
+    const int64_t width = window_.x.outputs;
+    const bool adjoins = window_.x.dilation == 1;
+    if (adjoins && tile.x + kOutX < width && tile.index + 1 < tiles_.size()) return;
+    const int64_t left = adjoins ? std::max<int64_t>(tile.x - tile.index * kOutX, 0) : tile.x;
+    Sink row = sink_;
+    row.shift(tile.y * width + left, 0, tile.image);
+    for (Plane& plane : row.planes) {
+      plane.imageStride = plane.rowStride * window_.y.dilation * width;
+      plane.rowStride *= window_.x.dilation;
+    }
+    for (int64_t y = 0; y < rows; ++y) row.finish(kIsa, {0, tile.x - left + pixels}, columns, y);
   }
 
   const Winograd& conv_;
@@ -301,8 +323,7 @@ Packing Winograd::directPacking() const {
 }
 
 int64_t Winograd::tilesPerImage() const {
-  return ceilDiv(window.y.outputs, kWinogradForms[form].outputsY) *
-         ceilDiv(window.x.outputs, kWinogradForms[form].outputsX);
+  return tilesAlong(window.y, kWinogradForms[form].outputsY) * tilesAlong(window.x, kWinogradForms[form].outputsX);
 }
 
 int64_t Winograd::scratchFloats(int64_t tiles) const { return WILLOW_DISPATCH(packing.isa(), scratchOf)(*this, tiles); }

@@ -16,8 +16,14 @@ struct WinogradForm {
 };
 
 /// Eight points on both axes would lose too many bits for float32.
-inline constexpr WinogradForm kWinogradForms[] = {{4, 3, 4, 3}, {2, 3, 2, 3}, {2, 5, 2, 5}, {1, 1, 4, 3},
-                                                  {4, 3, 1, 1}, {1, 1, 4, 5}, {4, 5, 1, 1}};
+inline constexpr WinogradForm kWinogradForms[] = {{4, 3, 4, 3}, {2, 3, 2, 3}, {2, 5, 2, 5}, {1, 1, 4, 3}, {4, 3, 1, 1},
+                                                  {1, 1, 4, 5}, {4, 5, 1, 1}, {1, 1, 2, 7}, {2, 7, 1, 1}};
+
+/// A tile has that many outputs along an axis, as far apart as the taps are. So with dilation, tiles interleave.
+inline int64_t tilesAlong(const WindowAxis& axis, int64_t outputs) {
+  const int64_t span = outputs * axis.dilation;
+  return axis.outputs / span * axis.dilation + std::min(axis.outputs % span, axis.dilation);
+}
 
 /// The output is cut into tiles, numbered across the batch. A block of tiles goes through the input transform, one
 /// product for each point, and the output transform, while it is in cache.

@@ -90,6 +90,37 @@ bool dropEmptyParts(Rewriter& rewriter, Node& node) {
   return parts != node.inputs() && rewriter.replace(withInputs(rewriter, node, parts));
 }
 
+/// A Concat's operands, with those of a Concat on the same axis in place of the first.
+std::vector<Value*> partsOf(const Node& concat) {
+  const Node* inner = concat.input(0)->producer(op::Concat);
+  std::vector<Value*> parts =
+      inner && (*inner)[key::axis] == concat[key::axis] ? partsOf(*inner) : std::vector{concat.input(0)};
+  parts.insert(parts.end(), concat.inputs().begin() + 1, concat.inputs().end());
+  return parts;
+}
+
+/// Follows first operands alone, and no further than a layer of a densely connected network is deep.
+bool isMadeFrom(const Value* value, const Node& source) {
+  constexpr int kMostSteps = 16;
+  const Node* node = value->producer();
+  for (int step = 0; step < kMostSteps && node && node != &source && !node->inputs().empty(); ++step)
+    node = node->input(0)->producer();
+  return node == &source;
+}
+
+// concat(a, b, c) → concat(concat(a, b), c), where that is there already. A target can then grow it in place.
+bool reuseFirstParts(Rewriter& rewriter, Node& node) {
+  if (!node.is(op::Concat) || node.inputs().size() < 3) return false;
+  const std::vector<Value*> first(node.inputs().begin(), node.inputs().end() - 1);
+  for (const Node* other : first.back()->users()) {
+    if (!other->is(op::Concat) || (*other)[key::axis] != node[key::axis] || partsOf(*other) != first) continue;
+    // That the last part is made from it shows that it comes before this node.
+    if (isMadeFrom(node.inputs().back(), *other))
+      return rewriter.replace(withInputs(rewriter, node, {other->output(), node.inputs().back()}));
+  }
+  return false;
+}
+
 // gather(x, one constant index) → reshape(slice(x)), which is a view.
 bool gatherAsSlice(Rewriter& rewriter, Node& node) {
   const std::optional<double> index = node.is(op::Gather) ? node.input(1)->scalar() : std::nullopt;
@@ -123,8 +154,8 @@ bool simplifyTranspose(Rewriter& rewriter, Node& node) {
 }
 
 bool simplifyMovement(Rewriter& rewriter, Node& node) {
-  static constexpr std::array kPatterns{simplifyReshape, simplifyTranspose, simplifyExpand, dropCopy,
-                                        mergeSlices,     sliceOnePart,      dropEmptyParts, gatherAsSlice};
+  static constexpr std::array kPatterns{simplifyReshape, simplifyTranspose, simplifyExpand,  dropCopy,     mergeSlices,
+                                        sliceOnePart,    dropEmptyParts,    reuseFirstParts, gatherAsSlice};
   return std::ranges::any_of(kPatterns, [&](auto* pattern) { return pattern(rewriter, node); });
 }
 

@@ -36,10 +36,19 @@ def blaming(context):
         raise Finding(f"{context}: {error}") from None
 
 
+def bits_of(array):
+    """Of two NaNs, an instruction passes on the one in its first operand, and the compiler chooses which that is."""
+    return (
+        np.where(array != array, np.full_like(array, np.nan), array).tobytes()
+        if array.dtype.kind == "f"
+        else array.tobytes()
+    )
+
+
 def require_same(got, expected):
     for got_results, expected_results in zip(got, expected, strict=True):
         for name, array in expected_results.items():
-            if got_results[name].shape != array.shape or got_results[name].tobytes() != array.tobytes():
+            if got_results[name].shape != array.shape or bits_of(got_results[name]) != bits_of(array):
                 raise Finding(f"the bits of {name} differ from those of the plain engine")
 
 

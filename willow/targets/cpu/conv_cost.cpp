@@ -23,6 +23,8 @@ constexpr double kUnhiddenShare = 0.35;
 constexpr double kTransformCycles = 3;
 /// For each point of a tile: finding its pixel, and starting its product.
 constexpr double kPointCycles = 4;
+/// To start a product.
+constexpr double kCallCycles = 150;
 /// For each vector of weights that a run has to pack.
 constexpr double kPackCycles = 8;
 
@@ -44,7 +46,7 @@ double costOf(const Packing& packing, int64_t rows, int64_t matrices, double oth
   const double compute = static_cast<double>(rows * matrices) * rowCycles;
   const double memory = static_cast<double>(matrices * packing.floats() * sizeof(float)) / kWeightBytesPerCycle;
   const double cycles = std::max(compute, memory) + kUnhiddenShare * std::min(compute, memory);
-return packing.isBalanced() ? cycles / kWorthwhileShare + kLeastSavedCycles : cycles;
+  return packing.isBalanced() ? cycles / kWorthwhileShare + kLeastSavedCycles : cycles;
 }
 
 }  // namespace
@@ -62,21 +64,22 @@ ConvChoice chooseDenseConv(const Arithmetic& arithmetic, const kernels::Window& 
   const kernels::Isa isa = arithmetic.isa;
   const int64_t lanes = lanesOf(isa), depth = y.taps * x.taps * channels, run = kernels::DirectConv::runLength(window);
   if (Packing::favorsThin(isa, depth, run, filters)) return {ConvAlgorithm::Direct, Method::Thin};
-  if (groups > 1 || depth == 0 || filters == 0) return {};
+  if (depth == 0 || filters == 0) return {};
 
   ConvChoice best;
   double lowest = std::numeric_limits<double>::infinity();
   const auto consider = [&](const ConvChoice& choice, int64_t rows, int64_t steps, int64_t matrices,
                             double transformCycles) {
     const Packing packing(isa, steps, filters, choice.method);
-    double cost = costOf(packing, rows, matrices, transformCycles) ;
+    double cost = costOf(packing, rows, matrices, transformCycles) + static_cast<double>(matrices) * kCallCycles;
     if (!constantWeights) cost += static_cast<double>(matrices * packing.floats() / lanes) * kPackCycles;
     if (cost < lowest) std::tie(best, lowest) = std::pair(choice, cost);
   };
   for (const Method method :
-       {Method::Plain, constantWeights && run >= kShortestStagedRun ? arithmetic.fastest : Method::Plain}) {
+       {Method::Plain,
+        constantWeights && groups == 1 && run >= kShortestStagedRun ? arithmetic.fastest : Method::Plain}) {
     consider({ConvAlgorithm::Direct, method}, images * y.outputs * x.outputs, depth, 1, 0);
-    if (y.stride * x.stride * y.dilation * x.dilation != 1) continue;
+    if (y.stride * x.stride != 1) continue;
     if (method != Method::Plain && kernels::Slabs({isa, channels, filters, method}).count() > 1) continue;
     for (int64_t index = 0; index < std::ssize(kernels::kWinogradForms); ++index) {
       const kernels::WinogradForm& form = kernels::kWinogradForms[index];
@@ -84,7 +87,7 @@ ConvChoice chooseDenseConv(const Arithmetic& arithmetic, const kernels::Window& 
 
       consider(
           {ConvAlgorithm::Winograd, method, index},
-          images * ceilDiv(y.outputs, form.outputsY) * ceilDiv(x.outputs, form.outputsX), channels, form.points(),
+          images * tilesAlong(y, form.outputsY) * tilesAlong(x, form.outputsX), channels, form.points(),
           kTransformCycles * static_cast<double>(ceilDiv(channels, lanes) + ceilDiv(filters, lanes)) + kPointCycles);
     }
   }

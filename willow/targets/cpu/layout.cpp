@@ -19,8 +19,8 @@ using ir::Node;
 using ir::Value;
 using Space = Operand::Space;
 
-/// How many views and Concats ahead a value's destination is looked for.
-constexpr int kLookAhead = 8;
+/// How many views and Concats ahead a value's destination is looked for. A densely connected block nests 48 Concats.
+constexpr int kLookAhead = 64;
 
 /// Where a Concat's input lies within its result.
 Operand partOf(const Operand& whole, const Node& concat, size_t index) {

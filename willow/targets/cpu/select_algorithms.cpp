@@ -1,4 +1,6 @@
 // Conv and MatMul become the CPU's, with their weights packed by a node of their own.
+#include <bit>
+
 #include <algorithm>
 #include <limits>
 
@@ -38,7 +40,10 @@ ConvChoice choose(const Node& conv, const ir::Attributes& attributes, const ir::
   const int64_t groups = conv[key::groups];
   // Every choice but this one relies on the filter's sizes.
   if (!constants(weights->shape())) return {};
-  if (weights->shape()[0] == groups && weights->shape()[1] == 1) return {ConvAlgorithm::Depthwise};
+  const int64_t members = weights->shape()[1].example();
+  const bool sharesVectors = std::has_single_bit(static_cast<uint64_t>(members)) && members < lanesOf(arithmetic.isa);
+  if (weights->shape()[0] == groups * members && sharesVectors && (groups > 1 || members == 1))
+    return {ConvAlgorithm::Depthwise};
   const Extents filter = exampleExtents(weights->shape()), output = exampleExtents(conv.output()->shape());
   const std::vector<int64_t> examples = examplesOf(symbols.all());
   runtime::DimValues values(examples);
@@ -48,7 +53,7 @@ ConvChoice choose(const Node& conv, const ir::Attributes& attributes, const ir::
 
 Dim packedFilterFloats(const Dims& filter, int64_t groups, ConvChoice choice, Isa isa) {
   const Dim taps = product(std::span(filter).subspan(2));
-  if (choice.algorithm == ConvAlgorithm::Depthwise) return taps * wholeVectors(filter[0], isa);
+  if (choice.algorithm == ConvAlgorithm::Depthwise) return taps * filter[1] * wholeVectors(filter[0], isa);
   const int64_t points =
       choice.algorithm == ConvAlgorithm::Winograd ? kernels::kWinogradForms[choice.form].points() : 0;
   return wholeVectors(floorDiv(filter[0], groups), isa) * groups * filter[1] * (taps + points);

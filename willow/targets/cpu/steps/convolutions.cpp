@@ -1,4 +1,6 @@
 // The steps of each convolution algorithm, and the packing of their filters.
+#include <utility>
+
 #include "willow/ir/editor.hpp"
 #include "willow/kernels/channelwise.hpp"
 #include "willow/kernels/copy.hpp"
@@ -71,42 +73,54 @@ Kernel makeDirect(const Request& request, const Window& window) {
 
 Kernel makeWinograd(const Request& request, const Window& window) {
   const Extents& output = request.outputs[0].shape;
-  const kernels::Winograd conv{
-      static_cast<int>(request[key::form]), window, {request.isa, window.channels, output[1], request[key::method]}};
+  const int64_t groups = request[key::groups];
+  const kernels::Winograd conv{static_cast<int>(request[key::form]),
+                               window,
+                               {request.isa, window.channels, output[1] / groups, request[key::method]}};
   const int64_t points = kernels::kWinogradForms[conv.form].points();
-  const ProductTasks tasks(conv.packing, 1, output[0] * conv.tilesPerImage(),
+  const ProductTasks tasks(conv.packing, groups, output[0] * conv.tilesPerImage(),
                            {rowCyclesOf(conv.packing) * static_cast<double>(points),
                             points * (window.channels + conv.packing.widthOf(0)), conv.transformedFloats(), true},
                            request.threads);
-  const auto run = [=, sinkShape = pixelSinkOf(request), input = picturesOf(request.inputs[0])](int64_t index,
-                                                                                                const Frame& frame) {
-    const ProductTasks::Task task = tasks[index];
-    conv.run(withData(input, frame.inputs[0]), weightsIn(frame), task.rows, task.panels, sinkShape.in(frame),
-             scratchIn(frame));
+  const auto run = [=, sinkShape = pixelSinkOf(request), input = picturesOf(request.inputs[0]),
+                    groupFloats = request.inputs[1].size() / groups](int64_t index, const Frame& frame) {
+    const auto [group, tiles, panels] = tasks[index];
+    kernels::Sink sink = sinkShape.in(frame);
+    sink.shift(0, group * conv.packing.columns());
+    conv.run(withData(input, static_cast<const float*>(frame.inputs[0]) + group * window.channels),
+             weightsIn(frame) + group * groupFloats, tiles, panels, sink, scratchIn(frame));
   };
   return {{{tasks.count(), run}}, conv.scratchFloats(tasks.mostRows()) * kFloatBytes};
 }
 
 Kernel makeDepthwise(const Request& request, Window window) {
   const View& output = request.outputs[0];
-  window.channels = output.shape[1];
+  const int64_t members = std::exchange(window.channels, output.shape[1]);
   const int64_t vectors = output.size() / window.channels * ceilDiv(window.channels, lanesOf(request.isa));
-  const auto cycles = static_cast<double>(vectors * window.y.taps * window.x.taps);
+  const auto cycles = static_cast<double>(vectors * window.y.taps * window.x.taps * members);
   const Blocks blocks(output.shape[0], window.y.outputs, 1, taskCount(cycles, request.threads));
   return {{{blocks.tasks(), [=, isa = request.isa, sinkShape = pixelSinkOf(request),
                              input = picturesOf(request.inputs[0])](int64_t task, const Frame& frame) {
               blocks.visit(task, [&](int64_t image, Range rows, Range) {
                 kernels::Sink sink = sinkShape.in(frame);
                 sink.shift(0, 0, image);
-                depthwiseConv(isa, window, withData(input, frame.inputs[0], image), weightsIn(frame), rows, sink);
+                depthwiseConv(isa, window, members, withData(input, frame.inputs[0], image), weightsIn(frame), rows,
+                              sink);
               });
             }}}};
 }
 
-Kernel makePackDepthwise(const Request& request, int64_t channels, int64_t taps) {
+Kernel makePackDepthwise(const Request& request) {
+  const Extents& filter = request.inputs[0].shape;
+  const int64_t channels = filter[0], members = filter[1], rows = filter.size() == 4 ? filter[2] : 1,
+                columns = filter.back();
   return {{{1, [=, isa = request.isa, floats = request.outputs[0].size()](int64_t, const Frame& frame) {
+              const int64_t taps = rows * columns, stride = floats / (members * taps);
               std::fill_n(static_cast<float*>(frame.outputs[0]), floats, 0.0F);
-              kernels::copy(isa, {frame.inputs[0], 1, taps}, {frame.outputs[0], floats / taps}, 1, taps, channels);
+              const Plane from{frame.inputs[0], 1, members * taps, columns},
+                  to{frame.outputs[0], stride, 1, members * columns * stride};
+              for (int64_t member = 0; member < members; ++member)
+                kernels::copy(isa, from.shifted(member * taps), to.at(member * columns, 0), rows, columns, channels);
             }}}};
 }
 
@@ -128,19 +142,21 @@ Kernel makePackFilters(const Request& request) {
   const Extents& filter = request.inputs[0].shape;
   const ConvAlgorithm algorithm = request[key::algorithm];
   const int64_t groups = request[key::groups], channels = filter[1], taps = elementCount(spanOf(filter).subspan(2));
-  if (algorithm == ConvAlgorithm::Depthwise) return makePackDepthwise(request, filter[0], taps);
+  if (algorithm == ConvAlgorithm::Depthwise) return makePackDepthwise(request);
 
   const Packing packing(request.isa, taps * channels, filter[0] / groups, request[key::method]);
   std::optional<kernels::Winograd> winograd;
   if (algorithm == ConvAlgorithm::Winograd) {
-    winograd = {static_cast<int>(request[key::form]), {.channels = channels}, {request.isa, channels, filter[0]}};
+    winograd = {
+        static_cast<int>(request[key::form]), {.channels = channels}, {request.isa, channels, filter[0] / groups}};
   }
+  const int64_t groupFloats = request.outputs[0].size() / groups;
   const Blocks blocks(groups, packing.panels(), 1,
                       taskCount(static_cast<double>(request.outputs[0].size()), request.threads));
   return {{{blocks.tasks(), [=](int64_t task, const Frame& frame) {
               blocks.visit(task, [&](int64_t group, Range panels, Range) {
                 const Plane filters = Plane{frame.inputs[0], taps, packing.depth(), 1}.at(0, group * packing.columns());
-                float* packed = static_cast<float*>(frame.outputs[0]) + group * packing.floats();
+                float* packed = static_cast<float*>(frame.outputs[0]) + group * groupFloats;
                 for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
                   pack(packing, filters, taps, panel,
                        packed + (winograd ? winograd->transformedPacking().floats() : 0));

@@ -1,4 +1,4 @@
-"""Models that Willow is not tuned on, each exported at the one size that it is timed at."""
+"""Models of many families, each exported at the one size that it is timed at."""
 
 import itertools
 from collections.abc import Callable
@@ -84,6 +84,16 @@ def ssdlite(shape: Shape, path: Path) -> None:
         return result["bbox_regression"], result["cls_logits"].softmax(-1)
 
     _export_seeded(network, shape, ["boxes", "scores"], path, detect)
+
+
+def deeplab(shape: Shape, path: Path) -> None:
+    """Dilated convolutions on MobileNetV3."""
+    import torch
+    import torchvision
+
+    torch.manual_seed(0)
+    network = torchvision.models.segmentation.deeplabv3_mobilenet_v3_large(weights=None, weights_backbone=None)
+    _export_seeded(network, shape, ["out"], path, lambda x: network(x)["out"])
 
 
 def wav2vec2(name: str, path: Path) -> None:

@@ -19,6 +19,8 @@ QUANTIZED_TOLERANCE = 0.1
 #: For `precision="half"`.
 HALF_PRECISION_TOLERANCE = 1e-2
 ABSOLUTE_TOLERANCE = 1e-6
+#: Its vocoder magnifies rounding: ONNX Runtime differs from itself by 1.6e-4 when its optimiser is on.
+PIPER_TOLERANCE = 1e-3
 
 #: BERT's token numbers below this range are unused or special.
 WORD_TOKENS = (1000, 30000)

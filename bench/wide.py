@@ -12,7 +12,7 @@ import numpy as np
 from bench import engines, export_models, feeds, suite
 from bench.measure import Row
 from bench.measure import measure as measure_in_turns
-from bench.model_data import FLOAT16_TOLERANCE, QUANTIZED_TOLERANCE, output_names
+from bench.model_data import FLOAT16_TOLERANCE, PIPER_TOLERANCE, QUANTIZED_TOLERANCE, output_names
 from bench.suite import Case
 from bench.worker import in_fresh_process
 
@@ -27,6 +27,7 @@ TOLERANCES = {
     "shufflenet-v2-qdq": QUANTIZED_TOLERANCE,
     "minilm-l6-int8": QUANTIZED_TOLERANCE,
     "candy-8-fp16": FLOAT16_TOLERANCE,
+    "piper": PIPER_TOLERANCE,
     # It takes the phases of spectral bins that are all but zero, so its sound can only be held to a length and a range.
     "kokoro": 2,
 }

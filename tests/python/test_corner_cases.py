@@ -128,3 +128,25 @@ def test_buffers_are_held_to_the_sizes_that_data_gives_in_the_end():
         assert buffers["values"].tolist() == buffers["first"].tolist() == list(range(count))
     with pytest.raises(willow.Error, match=r"the output 'first' is int64\[1\], but its buffer is int64\[2\]"):
         engine.run({"x": x}, out={"first": np.empty(2, np.int64)})
+
+
+def test_attention_on_keys_of_no_depth_takes_the_mean_of_the_values():
+    text = (
+        "g (float[1,9,0] q, float[1,0,5] k, float[1,5,3] v) => (y) { s = MatMul(q, k) p = Softmax(s) y = MatMul(p, v) }"
+    )
+    feed = {"q": floats(1, 9, 0), "k": floats(1, 0, 5), "v": floats(1, 5, 3)}
+    assert_agrees(willow.compile(parse(text)).run(feed)["y"], np.tile(feed["v"].mean(axis=1), (1, 9, 1)))
+
+
+def test_tiles_leave_a_gather_whose_partial_results_cannot_fit_to_the_host():
+    x = floats(1 << 22)
+    indices = np.arange(x.size)[::-1].copy()
+    engine = willow.compile(one_node("Gather", 13, x, indices), device="ipu2")
+    np.testing.assert_array_equal(engine.run({"x": x})["y0"], x[::-1])
+
+
+@pytest.mark.parametrize(("dilation", "stride"), [(4, 1), (6, 1), (9, 2), (7, 3)])
+def test_taps_that_meet_only_padding(dilation, stride):
+    x, pads = floats(1, 20, 6, 8), [dilation, 2 * dilation, dilation + 1, 2 * dilation]
+    model = one_node("Conv", 17, x, floats(24, 20, 3, 5), dilations=[dilation] * 2, strides=[stride] * 2, pads=pads)
+    assert_matches_onnxruntime(model, "cpu", {"x": x})

@@ -10,11 +10,9 @@ from oracle import oracle
 import willowrt as willow
 from bench import feeds
 from bench.export_models import exported
-from bench.model_data import QUANTIZED_TOLERANCE, as_arrays, disagreement, stored_tensors
+from bench.model_data import PIPER_TOLERANCE, QUANTIZED_TOLERANCE, as_arrays, disagreement, stored_tensors
 
 GENERATED_TOKENS = 32
-#: Its vocoder magnifies rounding: ONNX Runtime differs from itself by 1.6e-4 when its optimiser is on.
-PIPER_TOLERANCE = 1e-3
 
 
 def assert_agrees_on_one_compile(model, all_feeds, tolerance=None, **options):

@@ -73,7 +73,7 @@ void Attention::run(const Operands& operands, Range queries, float* scratch) con
                {0, keys_.panels()}, toScores, rest);
     } else {
       dotRows(keys_.isa(), operands.queries.at(first, 0), rows, operands.keys, length, keys_.depth(), scores);
-      if (length > 0) toScores.finish(keys_.isa(), {0, rows}, {0, length});
+      toScores.finish(keys_.isa(), {0, rows}, {0, length});
     }
     softmaxRows(keys_.isa(), false, scores, scores, rows, length);
     if (zeroNaNs_) zeroNaNRows(scores, rows, length);

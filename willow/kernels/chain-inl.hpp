@@ -36,7 +36,11 @@ using RowLoop = void (*)(const Rows<Lane>& a, const Rows<Lane>& b, const Rows<La
 template <class From, class To>
 void convert(const From* from, int64_t fromStride, To* to, int64_t toStride, int64_t count) {
   int64_t i = 0;
-  if (fromStride == 1 && toStride == 1) {
+  if constexpr (std::is_same_v<From, float16_t> && std::is_same_v<To, float> && kIsa != Isa::Baseline) {
+    constexpr hn::Rebind<hwy::float16_t, Floats> kHalves;
+    for (; fromStride == 1 && toStride == 1 && i + kLanes <= count; i += kLanes)
+      store(hn::PromoteTo(kFloats, hn::LoadU(kHalves, reinterpret_cast<const hwy::float16_t*>(from + i))), to + i);
+  } else if (fromStride == 1 && toStride == 1) {
     for (; i + kLanes <= count; i += kLanes) {
       To converted[kLanes];
       for (int lane = 0; lane < kLanes; ++lane) converted[lane] = static_cast<To>(from[i + lane]);
@@ -52,6 +56,7 @@ class Chain {
  public:
   static void run(const MapProgram& program, std::span<const Plane> inputs, const Plane& output, int64_t rows,
                   int64_t columns) {
+    if (rows == 0 || columns == 0) return;
     // Rows that follow one another in every operand are one row, which wastes no lanes at their ends.
     const auto runsOn = [&](const Plane& plane) { return plane.rowStride == columns * plane.columnStride; };
     if (runsOn(output) && std::ranges::all_of(inputs, runsOn)) columns *= std::exchange(rows, 1);

@@ -111,11 +111,35 @@ bool repeatDepthwiseChannels(Rewriter& rewriter, Node& conv) {
       rewriter.add(core::Conv, {x, conv.input(1), conv.input(2)}, conv.attributes().with({key::groups(filters)})));
 }
 
+/// With a wide dilation on a small picture, the outer taps meet nothing but padding.
+bool dropIdleTaps(Rewriter& rewriter, Node& conv) {
+  if (!conv.is(core::Conv)) return false;
+  Value* weights = conv.input(1);
+  Dims before = conv[key::before], after = conv[key::after];
+  for (int64_t i = 0; i < std::ssize(before); ++i) {
+    const auto known = ir::constants(Dims{conv.input(0)->shape()[2 + i], conv.output()->shape()[2 + i],
+                                          weights->shape()[2 + i], before[i], after[i]});
+    if (!known || (*known)[0] == 0) continue;
+    const int64_t size = (*known)[0], taps = (*known)[2], lead = (*known)[3], trail = (*known)[4];
+    const int64_t dilation = conv[key::dilations][i], travel = ((*known)[1] - 1) * conv[key::strides][i];
+    const int64_t first = std::min({ceilDiv(std::max<int64_t>(lead - travel, 0), dilation), lead / dilation, taps - 1});
+    const int64_t dropped =
+        std::min({taps - std::min(taps, ceilDiv(lead + size, dilation)), trail / dilation, taps - 1 - first});
+    if (first + dropped == 0) continue;
+    weights = rewriter.slice(weights, 2 + i, first, taps - first - dropped);
+    before[i] = lead - first * dilation;
+    after[i] = trail - dropped * dilation;
+  }
+  return weights != conv.input(1) &&
+         rewriter.replace(rewriter.add(core::Conv, {conv.input(0), weights, conv.input(2)},
+                                       conv.attributes().with({key::before(before), key::after(after)})));
+}
+
 }  // namespace
 
 void decompose(ir::Graph& graph) {
   passes::applyPatterns(graph, {passes::decomposeBatchNorm, decomposeInstanceNorm, flattenLayerNorm, separateAxes,
-                                repeatDepthwiseChannels});
+                                dropIdleTaps, repeatDepthwiseChannels});
 }
 
 }  // namespace willow::cpu

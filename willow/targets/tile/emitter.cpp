@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "willow/ir/editor.hpp"
+#include "willow/support/fail.hpp"
 
 namespace willow::tile {
 namespace {
@@ -92,6 +93,7 @@ class Emitter::Passes {
                                             : work_.loops[loop].size);
     }
     if (elementCount(spanOf(split_.passes)) == 1) result.grid = split_.grid;
+    refuseOverflowingPartials(result);
 
     // The first loop's passes are the innermost, so that one output gathers all its sums before the next is begun.
     Extents backwards(pass_.size());
@@ -114,6 +116,15 @@ class Emitter::Passes {
     /// For each key, the pieces of a weight or an input that were put on tiles for it.
     std::map<Extents, std::vector<Need>> landed;
   };
+
+  /// All of them are held until they are joined. Planning more than a chip holds would take long, and then fail.
+  void refuseOverflowingPartials(const Mapping& result) const {
+    const sim::MachineT& machine = draft_.machine();
+    const int64_t share = byteCount(result.type, spanOf(result.shape)) / machine.tiles;
+    if (work_.hidesFirstAxis && result.shape[0] > 1 && share > machine.tile_bytes)
+      refuseAsTooLarge(machine, share,
+                       fmt::format("the {} of a layer's partial results", describe(result.type, spanOf(result.shape))));
+  }
 
   Range turnsOf(size_t loop, int64_t part) const {
     const Range share = partOf(work_.loops[loop].size, split_.grid.parts[loop], part);
@@ -269,6 +280,13 @@ Split Emitter::choose(const Work& work) {
 
 Mapping Emitter::run(const Work& work, const Split& split, const Mapping* into) {
   return Passes(*this, work, split, into).run();
+}
+
+void refuseAsTooLarge(const sim::MachineT& machine, int64_t share, const std::string& tensor) {
+  throw MemoryError(
+      fmt::format("the model does not fit on {}: the fullest tile needs at least {} bytes, which is {} over its {}. "
+                  "Its largest tensor is {}. What would help: a smaller batch or input, or more tiles",
+                  machine.name, share, share - machine.tile_bytes, machine.tile_bytes, tensor));
 }
 
 void Emitter::bringHere(std::span<Mapping* const> tensors) {

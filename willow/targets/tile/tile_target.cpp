@@ -1,5 +1,6 @@
 #include "willow/targets/tile/tile_target.hpp"
 
+#include <cmath>
 #include <mutex>
 
 #include "willow/device_sim/simulator.hpp"
@@ -37,14 +38,23 @@ void refuseHopeless(const ir::Graph& graph, const sim::MachineT& machine) {
     for (const ir::Value* value : {node.input(0), node.output()}) {
       const int64_t share = plan::bytesOf(value->type()).example() / machine.tiles;
       if (value->recipe() || share <= kHopelessChips * machine.tile_bytes) continue;
-      throw MemoryError(
-          fmt::format("the model does not fit on {}: the fullest tile needs at least {} bytes, which is {} over its "
-                      "{}. Its largest tensor is "
-                      "the {} of {}. What would help: a smaller batch or input, or more tiles",
-                      machine.name, share, share - machine.tile_bytes, machine.tile_bytes, value->type().describe(),
-                      node.origin.describe()));
+      refuseAsTooLarge(machine, share, fmt::format("the {} of {}", value->type().describe(), node.origin.describe()));
     }
   }
+}
+
+/// Each tile that holds a stretch of a Gather's axis gives a whole result. The host takes one whose results cannot fit.
+bool overflowsAsGather(const ir::Node& node, const sim::MachineT& machine) {
+  const auto overflows = [&](const ir::Node& inner) { return overflowsAsGather(inner, machine); };
+  for (const ir::Graph* subgraph : subgraphsOf(node)) {
+    if (std::ranges::any_of(subgraph->nodes(), overflows)) return true;
+  }
+  if (!node.is(ir::op::Gather)) return false;
+  const ir::Type& table = node.input(0)->type();
+  const auto axisBytes = static_cast<double>(table.dim(node[ir::key::axis]).example() * bitsOf(table.element) / 8);
+  const double stretches = std::floor(axisBytes / (kBudgetShares[2] * static_cast<double>(machine.tile_bytes)));
+  const auto resultBytes = static_cast<double>(plan::bytesOf(node.output()->type()).example());
+  return stretches > 1 && stretches * resultBytes > static_cast<double>(machine.tiles * machine.tile_bytes) / 2;
 }
 
 /// One simulated machine, on which runs take turns.
@@ -120,7 +130,7 @@ class TileTarget final : public runtime::Target {
         .then(static_cast<int64_t>(options_.sharding))
         .then(int64_t{options_.streamWeights});
   }
-  bool supports(const ir::Node& node) const override { return isSupported(node); }
+  bool supports(const ir::Node& node) const override { return isSupported(node) && !overflowsAsGather(node, machine_); }
   bool isUntuned(const runtime::Step& /*step*/) const override { return false; }
 
   runtime::Program lower(ir::Graph graph) const override {

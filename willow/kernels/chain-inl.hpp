@@ -32,6 +32,7 @@ template <class Lane>
 using RowLoop = void (*)(const Rows<Lane>& a, const Rows<Lane>& b, const Rows<Lane>& c, const Rows<Lane>& result,
                          int64_t rows, int64_t columns);
 
+// NOLINTBEGIN(bugprone-signed-char-misuse): int8 holds numbers
 /// Converts `count` elements between two types, a vector at a time where the compiler can.
 template <class From, class To>
 void convert(const From* from, int64_t fromStride, To* to, int64_t toStride, int64_t count) {
@@ -49,6 +50,7 @@ void convert(const From* from, int64_t fromStride, To* to, int64_t toStride, int
   }
   for (; i < count; ++i) to[i * toStride] = static_cast<To>(from[i * fromStride]);
 }
+// NOLINTEND(bugprone-signed-char-misuse)
 
 /// `Domain` has the type `Lane`, `loopOf(function)`, and `store(from, to, stride, count)` for each output type.
 template <class Domain>

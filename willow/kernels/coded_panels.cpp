@@ -25,6 +25,12 @@ HWY_INLINE Vec lowestCodes(Words words) {
   return hn::ConvertTo(kFloats, hn::And(words, hn::Set(kWords, (1 << kBits) - 1)));
 }
 
+/// `offsets` are the zeros, or else −middle·scale, which is exact since the middle code is a power of two.
+template <bool kHasZeros>
+HWY_INLINE Vec weightsOf(Vec codes, Vec scales, Vec offsets) {
+  return kHasZeros ? hn::Mul(hn::Sub(codes, offsets), scales) : hn::MulAdd(codes, scales, offsets);
+}
+
 /// Calls `body(step, vector, weights)` for those depth steps in order.
 template <int kBits, int kVectors, bool kHasZeros, class Body>
 HWY_INLINE void decodeAs(const Codes& codes, const float* panel, Range steps, const Body& body) {
@@ -39,6 +45,12 @@ HWY_INLINE void decodeAs(const Codes& codes, const float* panel, Range steps, co
       scales[v] = load(block + v * kLanes);
       offsets[v] = kHasZeros ? load(block + kWidth + v * kLanes) : hn::Mul(middle, scales[v]);
     }
+    const auto takeLowest = [&](int64_t step, Words* words) WILLOW_INLINE_LAMBDA {
+      WILLOW_UNROLL for (int v = 0; v < kVectors; ++v) {
+        body(step, v, weightsOf<kHasZeros>(lowestCodes<kBits>(words[v]), scales[v], offsets[v]));
+        words[v] = hn::ShiftRight<kBits>(words[v]);
+      }
+    };
     int64_t step = std::max(first, steps.begin);
     const float* row = block + (codes.leadingRows() + (step - first) / kPerWord) * kWidth;
     for (const int64_t end = std::min(first + length, steps.end); step < end; row += kWidth) {
@@ -47,27 +59,21 @@ HWY_INLINE void decodeAs(const Codes& codes, const float* panel, Range steps, co
         __builtin_prefetch(row + v * kLanes + kPrefetchFloats);
         words[v] = hn::BitCast(kWords, load(row + v * kLanes));
       }
-      const auto next = [&]() WILLOW_INLINE_LAMBDA {
-        WILLOW_UNROLL for (int v = 0; v < kVectors; ++v) {
-          // The middle code is a power of two, so its product with a scale is exact.
-const Vec code = lowestCodes<kBits>(words[v]);
-body(step, v, kHasZeros ? hn::Mul(hn::Sub(code, offsets[v]), scales[v]) : hn::MulAdd(code, scales[v], offsets[v]));
-          words[v] = hn::ShiftRight<kBits>(words[v]);
-        }
-        ++step;
-      };
-      if (HWY_LIKELY(end - step >= kPerWord)) {
-        WILLOW_UNROLL for (int i = 0; i < kPerWord; ++i) next();
+      const int64_t count = std::min(end - step, kPerWord);
+      if (HWY_LIKELY(count == kPerWord)) {
+        WILLOW_UNROLL for (int i = 0; i < kPerWord; ++i) takeLowest(step + i, words);
       } else {
-        while (step < end) next();
+        for (int i = 0; i < count; ++i) takeLowest(step + i, words);
       }
+      step += count;
     }
   }
 }
 
 template <int kBits, int kVectors, class Body>
 HWY_INLINE void decode(const Codes& codes, const float* panel, Range steps, const Body& body) {
-  codes.hasZeros ? decodeAs<kBits, kVectors, true>(codes, panel, steps, body) : decodeAs<kBits, kVectors, false>(codes, panel, steps, body);
+  codes.hasZeros ? decodeAs<kBits, kVectors, true>(codes, panel, steps, body)
+                 : decodeAs<kBits, kVectors, false>(codes, panel, steps, body);
 }
 
 template <int kBits, int kVectors>

@@ -39,8 +39,8 @@ struct InWide {
 
   static T negated(T a) { return static_cast<T>(-static_cast<Wrapping>(a)); }
   // A NaN in either operand comes through.
-  static T larger(T a, T b) { return a < b || b != b ? b : a; }
-  static T smaller(T a, T b) { return b < a || b != b ? b : a; }
+  static T larger(T a, T b) { return a < b || std::isnan(b) ? b : a; }
+  static T smaller(T a, T b) { return b < a || std::isnan(b) ? b : a; }
 
   template <class Apply>
   static constexpr RowLoop<T> of(Apply /*apply*/) {

@@ -139,7 +139,7 @@ std::vector<int64_t> Binder::measure(DimValues& values, int threads, Binding& bi
   return bytes;
 }
 
-ArenaLayout Binder::layOut(std::vector<int64_t> bytes) const {
+ArenaLayout Binder::layOut(const std::vector<int64_t>& bytes) const {
   plan::Placement placement = plan::place(program_.memoryPlan, jobs_, bytes);
   const int64_t bound = placement.lowerBoundBytes;
   const int64_t enough = bound + std::max(bound / kToleratedWasteFraction, kNegligibleWasteBytes);
@@ -148,15 +148,15 @@ ArenaLayout Binder::layOut(std::vector<int64_t> bytes) const {
     if (fresh.arenaBytes < placement.arenaBytes) placement = fresh;
   }
   plan::checkPlacement(jobs_, bytes, placement);
-  return {std::move(bytes), std::move(placement)};
+  return {bytes, std::move(placement)};
 }
 
 Binding Binder::bind(SymbolValues symbols, int threads, const Binding* recent, Team* team) const {
   Binding binding{{symbols.begin(), symbols.end()}};
   DimValues values(symbols);
-  std::vector<int64_t> bytes = measure(values, threads, binding, team);
-  binding.arena =
-      recent && recent->arena->bytes == bytes ? recent->arena : std::make_shared<ArenaLayout>(layOut(std::move(bytes)));
+  const std::vector<int64_t> bytes = measure(values, threads, binding, team);
+  const bool isKnown = recent && recent->arena->bytes == bytes;
+  binding.arena = isKnown ? recent->arena : std::make_shared<const ArenaLayout>(layOut(bytes));
 
   const std::vector<int64_t>& offsets = binding.arena->placement.offsets;
   binding.operands.reserve(operandCount_);

@@ -107,7 +107,7 @@ class Binder {
   /// Makes the kernel or the control flow of a step that has no twin.
   void fit(int step, DimValues& values, int threads, Binding& binding) const;
   Kernel kernelFor(const Step& step, DimValues& values, int threads) const;
-  ArenaLayout layOut(std::vector<int64_t> bytes) const;
+  ArenaLayout layOut(const std::vector<int64_t>& bytes) const;
 
   const Program& program_;
   KernelFactory kernels_;

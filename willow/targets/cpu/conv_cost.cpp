@@ -72,7 +72,7 @@ ConvChoice chooseDenseConv(const Arithmetic& arithmetic, const kernels::Window& 
                             double transformCycles) {
     const Packing packing(isa, steps, filters, choice.method);
     double cost = costOf(packing, rows, matrices, transformCycles) + static_cast<double>(matrices) * kCallCycles;
-    if (!constantWeights) cost += static_cast<double>(matrices * packing.floats() / lanes) * kPackCycles;
+    if (!constantWeights) cost += static_cast<double>(matrices * ceilDiv(packing.floats(), lanes)) * kPackCycles;
     if (cost < lowest) std::tie(best, lowest) = std::pair(choice, cost);
   };
   for (const Method method :

@@ -79,14 +79,14 @@ std::optional<Choice> assess(const runtime::Program& program, const BandGroup& g
   }
   const auto room = static_cast<int64_t>(static_cast<double>(cacheBytesOf(isa)) * kCacheShare - weightBytes);
   const Dim most = floorDiv(room - seamBytes, maxOf(rowBytes, 1));
-  const int64_t least =
-      std::max<int64_t>(1, std::llround(seamCycles * static_cast<double>(rows) / cycles / kMostRepeatedShare));
+  const double seamRows = seamCycles * static_cast<double>(rows) / cycles;
+  const int64_t least = std::max<int64_t>(1, std::llround(seamRows / kMostRepeatedShare));
   const int64_t shares = images % kLeastBands == 0 ? 1 : kLeastBands;
   if (most.example() < least || rows < shares * least) return std::nullopt;
   const auto bands = static_cast<double>(roundUp(ceilDiv(rows, most.example()), shares));
   const int steps = last + 1 - group.first();
-const double bandCycles = weightBytes / kWeightBytesPerCycle + kStartCycles * steps;
-const double fitting = ir::constants(std::span(result.shape).subspan(2)) ? 0 : kFittingCycles * steps;
+  const double bandCycles = weightBytes / kWeightBytesPerCycle + kStartCycles * steps;
+  const double fitting = ir::constants(std::span(result.shape).subspan(2)) ? 0 : kFittingCycles * steps;
   return Choice{fitting + (bands - 1) * seamCycles + bands * static_cast<double>(images) * bandCycles,
                 group.first(),
                 {least, maxOf(most, least)}};
@@ -116,8 +116,9 @@ void fuseBands(runtime::Program& program, ir::Symbols& symbols, kernels::Isa isa
     BandGroup group(program, touches, last);
     for (int steps = 1; steps <= kMostSteps && group.grow(); ++steps) {
       std::optional<Choice> choice = steps > 1 ? assess(program, group, last, isa) : std::nullopt;
-      if (choice && (choice->cycles += best[choice->first].cycles + leaving) < chosen.cycles)
-        chosen = std::move(*choice);
+      if (!choice) continue;
+      choice->cycles += best[choice->first].cycles + leaving;
+      if (choice->cycles < chosen.cycles) chosen = std::move(*choice);
     }
     best.push_back(std::move(chosen));
   }

@@ -75,7 +75,8 @@ kernels::MapProgram decode(const ir::Ints& numbers) {
 
 bool hasTunedKernel(const ir::Node& node) {
   namespace core = ir::op;
-  if (node.op().name.starts_with("cpu.") || node.is(core::Gather) || node.is(core::Overwrite) || node.is(core::Forest))
+  if (node.op().name.starts_with("cpu.") || node.is(core::Sizes) || node.is(core::Gather) || node.is(core::Overwrite) ||
+      node.is(core::Forest))
     return true;
   if (node.is(core::ArgExtreme)) return node.input(0)->element() == DataType::FLOAT;
   if (node.output()->element() != DataType::FLOAT) return false;

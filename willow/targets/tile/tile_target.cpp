@@ -51,7 +51,8 @@ bool overflowsAsGather(const ir::Node& node, const sim::MachineT& machine) {
   }
   if (!node.is(ir::op::Gather)) return false;
   const ir::Type& table = node.input(0)->type();
-  const auto axisBytes = static_cast<double>(table.dim(node[ir::key::axis]).example() * bitsOf(table.element) / 8);
+  const auto axisBytes =
+      static_cast<double>(plan::bytesOf({table.element, {table.dim(node[ir::key::axis])}}).example());
   const double stretches = std::floor(axisBytes / (kBudgetShares[2] * static_cast<double>(machine.tile_bytes)));
   const auto resultBytes = static_cast<double>(plan::bytesOf(node.output()->type()).example());
   return stretches > 1 && stretches * resultBytes > static_cast<double>(machine.tiles * machine.tile_bytes) / 2;

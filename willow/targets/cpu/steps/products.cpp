@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "willow/ir/editor.hpp"
-#include "willow/kernels/attention.hpp"
 #include "willow/kernels/balanced.hpp"
 #include "willow/targets/cpu/ops.hpp"
 
@@ -21,6 +20,8 @@ constexpr int64_t kAmpleRows = 32;
 /// Otherwise blocks are long, so that little of a convolution's input is staged twice.
 constexpr int64_t kMostRows = 2304;
 
+}  // namespace
+
 kernels::Packing packingOf(const Request& request, int64_t depth, int64_t columns) {
   const ir::Ints& codes = request[key::codes];
   if (codes.empty()) return {request.isa, depth, columns, request[key::method]};
@@ -28,8 +29,6 @@ kernels::Packing packingOf(const Request& request, int64_t depth, int64_t column
 }
 
 Plane matrixOf(const View& view) { return planeOf(view, view.strides[view.rank() - 2], view.strides.back()); }
-
-}  // namespace
 
 View withLeadingAxes(View view, std::span<const int64_t> leading, int own) {
   const size_t added = leading.size() + own - view.rank();
@@ -143,93 +142,5 @@ Kernel makeOfMatrices(const Request& request, decltype(&kernels::multiply) produ
 
 Kernel makeMatMul(const Request& request) { return makeOfMatrices(request, kernels::multiply); }
 Kernel makeDistances(const Request& request) { return makeOfMatrices(request, kernels::squaredDistances); }
-
-Kernel makePackMatrix(const Request& request) {
-  const View& matrix = request.inputs[0];
-  const kernels::Packing packing(request.isa, matrix.shape[matrix.rank() - 2], matrix.shape.back(),
-                                 request[key::method]);
-  const LoopNest nest({&matrix, 1}, ir::identityPermutation(matrix.rank() - 2));
-  const Blocks blocks(nest.count(), packing.panels(), 1,
-                      taskCount(static_cast<double>(matrix.size()) / 2, request.threads));
-  return {{{blocks.tasks(), [=, plane = matrixOf(matrix)](int64_t task, const Frame& frame) {
-              blocks.visit(task, [&](int64_t turn, Range panels, Range) {
-                for (int64_t panel = panels.begin; panel < panels.end; ++panel) {
-                  pack(packing, withData(plane, frame.inputs[0], nest.offsetOf(0, turn)), 1, panel,
-                       static_cast<float*>(frame.outputs[0]) + turn * packing.floats());
-                }
-              });
-            }}}};
-}
-
-Kernel makePackCodes(const Request& request) {
-  const kernels::Packing packing =
-      packingOf(request, request[key::filter][0].example(), request[key::filter][1].example());
-  return {{{packing.panels(), [=](int64_t panel, const Frame& frame) {
-              packCodes(packing, static_cast<const uint8_t*>(frame.inputs[0]),
-                        static_cast<const float*>(frame.inputs[1]),
-                        frame.inputs.size() > 2 ? static_cast<const float*>(frame.inputs[2]) : nullptr, panel,
-                        static_cast<float*>(frame.outputs[0]));
-            }}}};
-}
-
-Kernel makePackBalanced(const Request& request) {
-  const Extents filter = exampleExtents(request[key::filter]);
-  const kernels::Packing plain(request.isa, filter[0] * filter[1], filter[2]);
-  const kernels::Slabs slabs({request.isa, filter[1], filter[2], request[key::method]});
-  const int64_t tasks = filter[0] * slabs.count(), rest = request.inputs[0].size() - plain.floats();
-  return {{{tasks + 1, [=](int64_t task, const Frame& frame) {
-              const int64_t matrix = task / slabs.count();
-              const auto* source = static_cast<const float*>(frame.inputs[0]);
-              float* packed = static_cast<float*>(frame.outputs[0]) + matrix * slabs.floats();
-              if (task == tasks) return void(std::copy_n(source + plain.floats(), rest, packed));
-              balance(slabs, task % slabs.count(), plain, source, matrix * slabs.packing().depth(), packed);
-            }}}};
-}
-
-Kernel makeAttention(const Request& request) {
-  std::vector<View> views = request.outputs;
-  views.insert(views.end(), request.inputs.begin(), request.inputs.end());
-  const int rank = views[0].rank();
-  int64_t queries = views[0].shape[rank - 2];
-  const int64_t keys = views[2].shape[rank - 2], depth = views[1].shape.back(), valueDepth = views[0].shape.back();
-  LoopNest heads(views, ir::identityPermutation(rank - 2));
-  std::vector<Plane> planes(views.size());
-  std::ranges::transform(views, planes.begin(), matrixOf);
-  // Heads of one query each, which share their keys and values, are the queries of one head.
-  if (queries == 1 && heads.innermost().strides[2] == 0 && heads.innermost().strides[3] == 0) {
-    const Loop group = heads.takeInnermost();
-    queries = group.size;
-    for (size_t i = 0; i < planes.size(); ++i)
-      planes[i].rowStride = i == 2 || i == 3 ? planes[i].rowStride : group.strides[i];
-  }
-  const bool masked = request.inputs.size() == 4;
-  const kernels::Attention attention(request.isa, {queries, keys, depth, valueDepth},
-                                     {planes[1], planes[2], planes[3], masked ? planes[4] : Plane(), planes[0]}, masked,
-                                     static_cast<float>(request[key::scale]), request[key::zeroNaNs]);
-
-  // An exponential, with the passes around it, costs about as much as this many multiply-adds.
-  constexpr int64_t kSoftmaxSteps = 32;
-  // Reading a key and a value from beyond the cache takes as long as their work for this many queries.
-  constexpr int64_t kReadingQueries = 4;
-  const double cycles = static_cast<double>(heads.count() * (queries + kReadingQueries) * keys) *
-                        static_cast<double>(depth + valueDepth + kSoftmaxSteps) /
-                        static_cast<double>(2 * lanesOf(request.isa));
-  // Tasks that share a head each pack its keys and values, so whole heads are preferred.
-  const int64_t tasks = taskCount(cycles, request.threads);
-  const Blocks blocks(
-      heads.count(), queries, 1,
-      tasks > 1 && heads.count() % request.threads == 0 ? heads.count() : std::min<int64_t>(tasks, request.threads));
-  const auto run = [=](int64_t task, const Frame& frame) {
-    blocks.visit(task, [&](int64_t head, Range rows, Range) {
-      const auto input = [&](size_t i) {
-        return withData(planes[i + 1], frame.inputs[i], heads.offsetOf(i + 1, head));
-      };
-      attention.run({input(0), input(1), input(2), masked ? input(3) : Plane(),
-                     withData(planes[0], frame.outputs[0], heads.offsetOf(0, head))},
-                    rows, reinterpret_cast<float*>(frame.scratch));
-    });
-  };
-  return {{{blocks.tasks(), run}}, attention.scratchFloats() * kFloatBytes};
-}
 
 }  // namespace willow::cpu

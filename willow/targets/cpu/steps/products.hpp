@@ -7,6 +7,11 @@
 
 namespace willow::cpu {
 
+/// By the attributes `method` and `codes`.
+kernels::Packing packingOf(const Request& request, int64_t depth, int64_t columns);
+/// The view's last two axes. It has no data yet.
+Plane matrixOf(const View& view);
+
 /// The view with leading axes added and stretched to match `leading`. Its last `own` axes stay as they are.
 View withLeadingAxes(View view, std::span<const int64_t> leading, int own);
 

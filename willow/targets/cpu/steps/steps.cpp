@@ -1,5 +1,6 @@
 #include "willow/targets/cpu/steps/steps.hpp"
 
+#include <cstring>
 #include <map>
 
 #include "willow/ir/forest_ops.hpp"
@@ -28,6 +29,17 @@ Kernel makeReference(const ir::Op& op, const Request& request) {
             }}}};
 }
 
+/// Its elements are known as soon as the sizes are, so a run only copies them.
+Kernel makeSizes(const Request& request) {
+  const View& output = request.outputs[0];
+  const Tensor sizes(output.type, {output.shape.begin(), output.shape.end()});
+  const View view = View::of(sizes);
+  reference::evaluatorFor(ir::op::Sizes)({request.attributes.bound(request.values.symbols()), {}, {&view, 1}});
+  return {{{1, [sizes, bytes = sizes.bytes()](int64_t, const Frame& frame) {
+              std::memcpy(frame.outputs[0], sizes.data(), bytes);
+            }}}};
+}
+
 }  // namespace
 
 std::string kernelNameOf(const ir::Node& node) {
@@ -49,6 +61,7 @@ Kernel makeKernel(std::string_view name, const Request& request) {
       {op::Conv.name, makeConv},
       {op::Recurrence.name, makeRecurrence},
       {op::Moments.name, makeMoments},
+      {core::Sizes.name, makeSizes},
       {core::Gather.name, makeGather},
       {core::Overwrite.name, makeOverwrite},
       {core::Forest.name, makeForest},

@@ -34,6 +34,8 @@ constexpr double kMostRepeatedShare = 0.5;
 /// Groups are chosen for as few bands as there can be on two threads.
 constexpr int64_t kLeastBands = 2;
 constexpr int kMostSteps = 12;
+/// Less work than this stays on one thread, and so in one cache, as it is.
+constexpr double kLeastCycles = 10000;
 
 double bytesOf(const Operand& operand) { return static_cast<double>(plan::bytesOf(operand.type).example()); }
 
@@ -82,7 +84,7 @@ std::optional<Choice> assess(const runtime::Program& program, const BandGroup& g
   const double seamRows = seamCycles * static_cast<double>(rows) / cycles;
   const int64_t least = std::max<int64_t>(1, std::llround(seamRows / kMostRepeatedShare));
   const int64_t shares = images % kLeastBands == 0 ? 1 : kLeastBands;
-  if (most.example() < least || rows < shares * least) return std::nullopt;
+  if (cycles < kLeastCycles || most.example() < least || rows < shares * least) return std::nullopt;
   const auto bands = static_cast<double>(roundUp(ceilDiv(rows, most.example()), shares));
   const int steps = last + 1 - group.first();
   const double bandCycles = weightBytes / kWeightBytesPerCycle + kStartCycles * steps;

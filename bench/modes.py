@@ -133,7 +133,7 @@ class Mode:
 MODES = {
     "main": Mode("the models that Willow is tuned on", suite.SUITE),
     "varied": Mode("models of other families, which it is tuned on too", tuple(export_models.VARIED)),
-    "unseen": Mode("models of other families, which it is not tuned on", tuple(export_models.UNSEEN)),
+    "unseen": Mode("models of other families, chosen to judge the tuning", tuple(export_models.UNSEEN)),
     "batch": Mode("batches of 8 and 32", tuple(suite.BATCHES), rounds=3),
     "call": Mode("the cost of a call from Python", suite.CALLS),
     "quantized": Mode("quantised models and decoders", quantized.MODELS, _time_quantized, rounds=5),

@@ -86,17 +86,26 @@ BOOST_AUTO_TEST_CASE(whatDiffersBetweenRowsIsNotAbsorbed) {
 }
 
 BOOST_AUTO_TEST_CASE(nearMissesStay) {
-  for (const std::string& text :
-       {changed(kTorch, "[-1]", "[1]"), changed(changed(kTorch, "[-1]", "[1]"), "[2]", "[1]"),
-        changed(kTorch, "[-1]", "[-1], keepdims = 0"), changed(kTorch, "[2]", "[2], keepdims = 0"),
-        changed(kTorch, "Sub(x, m)", "Sub(z, m)"), changed(kTorch, "Sub(x, m)", "Sub(m, x)"),
-        changed(kTorch, "Pow(c", "Pow(x"), changed(kTorch, "Div(c", "Div(x"), changed(kTorch, "#2.0", "#4.0"),
-        changed(kTorch, "e = Add(v, #0.01)  d = Sqrt(e)", "e = Sqrt(v)  d = Add(e, #0.01)"),
-        changed(kTorch, "#0.01", "#[0.1,0.2,0.3,0.4]"), changed(kTorch, "m = ReduceMean", "m = ReduceMax"),
-        changed(kKeras, "Mul(x, g)", "Mul(z, g)"), changed(kKeras, "Mul(m, g)", "Mul(m, i)"),
-        changed(kKeras, "#-0.5", "#0.5"), changed(kFlax, "#4.0", "#3.0"), changed(kFlax, "Mul(x, x)", "Mul(z, z)"),
-        changed(kFlax, "Unsqueeze(m, #[2])", "Unsqueeze(m, #[1])"),
-        changed(kFlax, "Unsqueeze(v, #[2])", "Unsqueeze(v, #[0])")}) {
+  for (const std::string& text : {changed(kTorch, "[-1]", "[1]"),
+                                  changed(changed(kTorch, "[-1]", "[1]"), "[2]", "[1]"),
+                                  changed(kTorch, "[-1]", "[-1], keepdims = 0"),
+                                  changed(kTorch, "[2]", "[2], keepdims = 0"),
+                                  changed(kTorch, "Sub(x, m)", "Sub(z, m)"),
+                                  changed(kTorch, "Sub(x, m)", "Sub(m, x)"),
+                                  changed(kTorch, "Pow(c", "Pow(x"),
+                                  changed(kTorch, "Div(c", "Div(x"),
+                                  changed(kTorch, "#2.0", "#4.0"),
+                                  changed(kTorch, "e = Add(v, #0.01)  d = Sqrt(e)", "e = Sqrt(v)  d = Add(e, #0.01)"),
+                                  changed(kTorch, "#0.01", "#[0.1,0.2,0.3,0.4]"),
+                                  changed(kTorch, "m = ReduceMean", "m = ReduceMax"),
+                                  changed(kKeras, "Mul(x, g)", "Mul(z, g)"),
+                                  changed(kKeras, "Mul(m, g)", "Mul(m, i)"),
+                                  changed(kKeras, "#-0.5", "#0.5"),
+                                  changed(kKeras, "Mul(i, G)", "Mul(i, z)"),
+                                  changed(kFlax, "#4.0", "#3.0"),
+                                  changed(kFlax, "Mul(x, x)", "Mul(z, z)"),
+                                  changed(kFlax, "Unsqueeze(m, #[2])", "Unsqueeze(m, #[1])"),
+                                  changed(kFlax, "Unsqueeze(v, #[2])", "Unsqueeze(v, #[0])")}) {
     checkIsLeftBy(recognizeLayerNorm, text);
   }
 }

@@ -150,3 +150,13 @@ def test_taps_that_meet_only_padding(dilation, stride):
     x, pads = floats(1, 20, 6, 8), [dilation, 2 * dilation, dilation + 1, 2 * dilation]
     model = one_node("Conv", 17, x, floats(24, 20, 3, 5), dilations=[dilation] * 2, strides=[stride] * 2, pads=pads)
     assert_matches_onnxruntime(model, "cpu", {"x": x})
+
+
+@each_device
+def test_a_slice_that_is_empty_at_the_guessed_size(device):
+    model = parse(
+        "g (float[N] x, float[6,2] w) => (y) <int64[1] start = {15}, int64[1] end = {-3}>"
+        " { s = Slice(x, start, end) y = MatMul(s, w) }"
+    )
+    x, w = floats(24), floats(6, 2)
+    assert_agrees(willow.compile(model, device=device).run({"x": x, "w": w})["y"], x[15:-3] @ w)

@@ -151,6 +151,8 @@ bool recognizeSum(Rewriter& rewriter, Node& node) {
       const std::optional<Gain> gain = gainIn(factor);
       Value* mean = cofactorIn(difference->input(1), factor);
       if (!gain || !mean || gain->mean->input(0) != x) continue;
+      // A scale from the data may be infinite, which gives NaN in this spelling and infinity in a norm.
+      if (gain->scale && !isConstant(gain->scale)) continue;
       if (!isSameMean(meanIn(mean), gain->mean) || !linesUpWith(mean, *gain->mean)) continue;
       return replaceByNorm(rewriter, *gain, difference->input(0));
     }

@@ -159,7 +159,8 @@ Values Scope::apply(const SourceNode& node, const ir::Origin& origin) {
 
 Values Scope::lower(const std::function<Values(NodeReader&)>& lowering, CheckedNode node, const ir::Origin& origin) {
   const auto capturesOpenSizes = [&](std::string_view name) { return dependsOnSymbols(lookUp(name)); };
-  const bool hasOpenSizes = std::ranges::any_of(node.inputs, dependsOnSymbols) ||
+  // Under a guard, even a constant size may come from the examples, such as that of a slice which they leave empty.
+  const bool hasOpenSizes = !target_.symbols().guards().empty() || std::ranges::any_of(node.inputs, dependsOnSymbols) ||
                             std::ranges::any_of(capturesOf(node.source), capturesOpenSizes);
   NodeReader reader(ir::Editor(target_, origin), std::move(node), state_.contents, state_.files);
   try {

@@ -160,3 +160,24 @@ def test_a_slice_that_is_empty_at_the_guessed_size(device):
     )
     x, w = floats(24), floats(6, 2)
     assert_agrees(willow.compile(model, device=device).run({"x": x, "w": w})["y"], x[15:-3] @ w)
+
+
+@pytest.mark.parametrize("op", ["Softmax", "LogSoftmax"])
+def test_nan_fills_its_row_of_an_old_softmax(op):
+    x = floats(2, 3, 4).astype(np.float64)
+    x[0, 1, 2] = np.nan
+    y = willow.compile(one_node(op, 11, x, axis=1)).run({"x": x})["y0"]
+    assert np.isnan(y[0]).all() and np.isfinite(y[1]).all()
+
+
+@pytest.mark.parametrize("size", ["8", "N"])
+def test_a_weight_that_a_size_from_data_depends_on_can_change(size):
+    model = parse(
+        f"g (float[{size}] x, int64[1] shape) => (y, z) <float limit = {{3}}>"
+        " { z = Reshape(x, shape) below = Less(x, limit) y = NonZero(below) }"
+    )
+    engine = willow.compile(model, constant_weights=False)
+    feed = {"x": np.arange(8, dtype=np.float32), "shape": longs(8)}
+    assert engine.run(feed)["y"].tolist() == [[0, 1, 2]]
+    engine.set_weights({"limit": np.array(5, np.float32)})
+    assert engine.run(feed)["y"].tolist() == [[0, 1, 2, 3, 4]]

@@ -54,7 +54,7 @@ class Recipe {
 
   /// Runs the steps, for a value that compiling will depend on. Only small results are kept.
   Tensor evaluate() const;
-  /// The same for a value that is only stored, and that follows when a variable changes.
+  /// The same for a value that is only stored or taken as an example, and that follows when a variable changes.
   Tensor evaluateToStore() const;
   /// Whether `evaluate` has read this variable, which can therefore no longer change.
   bool isPinned() const { return pinned_; }

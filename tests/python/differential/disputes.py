@@ -66,6 +66,9 @@ def is_disputed(step, feed):
     if op in ("If", "Loop", "Scan", "RNN", "GRU", "LSTM"):
         results = [value.arrays[feed] for value in step.outputs if value.is_float]
         return has_special_values(step, feed) or not all(np.isfinite(array).all() for array in results)
+    # So does its softmax of float64, and the other peer has only the softmax of opset 13.
+    if op in ("Softmax", "LogSoftmax") and step.opset < 13 and operands[0].dtype == np.float64:
+        return np.isnan(operands[0]).any()
     if op in ("LpPool", "GlobalLpPool") and any(((x != 0) & (np.abs(x) < SMALLEST_FOR_POWERS)).any() for x in floats):
         return True
     if op in INTERPOLATING and step.attribute("mode") != b"nearest":

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "willow/ir/ops.hpp"
 #include "willow/reference/evaluate.hpp"
 #include "willow/support/fail.hpp"
 
@@ -47,6 +48,11 @@ const Tensor* Observer::evaluate(const ir::Value& value) {
   const std::vector<int64_t> symbols = examplesOf(graph_.symbols().all());
   for (const ir::Node& node : graph_.nodes()) {
     if (!needed.contains(&node) || tensors_.contains(node.output())) continue;
+    // An example is checked by a guard in each run, so a weight that it comes from may still change.
+    if (node.is(ir::op::Constant)) {
+      tensors_[node.output()] = node[ir::key::recipe]->evaluateToStore();
+      continue;
+    }
     std::vector<Tensor> operands;
     for (const ir::Value* input : node.inputs()) operands.push_back(tensors_.at(input));
     const std::vector<Tensor> results = reference::evaluate(node, operands, symbols);

@@ -1,4 +1,4 @@
-// The thread pool, 16-bit floats and files.
+// The thread pool, 16-bit floats, files and memory.
 #include <boost/test/unit_test.hpp>
 #include <cmath>
 #include <thread>
@@ -6,6 +6,7 @@
 #include "temporary_folder.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/files.hpp"
+#include "willow/support/memory.hpp"
 #include "willow/support/thread_pool.hpp"
 
 using namespace willow;
@@ -95,4 +96,20 @@ BOOST_AUTO_TEST_CASE(a_failed_write_leaves_nothing_behind) {
   writeFileAtomically(folder.path / "file", "content");
   BOOST_TEST(readFile(folder.path / "file").bytes == "content");
   BOOST_TEST(InputFile(folder.path / "file").map().bytes == "content");
+}
+
+BOOST_AUTO_TEST_CASE(onlyFreedBlocksAreReusedAndOthersOutliveThePool) {
+  constexpr int64_t kBytes = 1 << 20;
+  std::shared_ptr<std::byte> kept;
+  {
+    const BlockReuse reuse;
+    const void* freed = allocate(kBytes).get();
+    const std::shared_ptr<std::byte> larger = allocate(2 * kBytes);
+    kept = allocate(kBytes / 2);
+    BOOST_TEST(larger.get() != freed);
+    BOOST_TEST(kept.get() == freed);
+    BOOST_TEST(allocate(kBytes / 2).get() != kept.get());
+    std::fill_n(kept.get(), kBytes / 2, std::byte{7});
+  }
+  BOOST_TEST(std::count(kept.get(), kept.get() + kBytes / 2, std::byte{7}) == kBytes / 2);
 }

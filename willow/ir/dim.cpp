@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace willow::ir {
 namespace {
@@ -26,12 +27,11 @@ std::strong_ordering compareProducts(const Term& x, const Term& y) {
                                                 compareAtoms);
 }
 
-/// The terms, with the offset as a first term without atoms.
-std::vector<Term> allTerms(const Dim& dim) {
-  std::vector<Term> terms;
-  if (dim.offset() != 0) terms.push_back({dim.offset(), {}});
-  terms.insert(terms.end(), dim.terms().begin(), dim.terms().end());
-  return terms;
+/// The offset counts as a term without atoms.
+template <class Visit>
+void forEachTerm(const Dim& dim, const Visit& visit) {
+  for (const Term& term : dim.terms()) visit(term);
+  if (dim.offset() != 0) visit(Term{dim.offset(), {}});
 }
 
 template <class AtomValue>
@@ -52,18 +52,18 @@ struct DimAlgebra {
   static Dim sum(std::vector<Term> terms) {
     std::ranges::sort(terms, [](const Term& x, const Term& y) { return compareProducts(x, y) < 0; });
     Dim result;
-    std::vector<Term> merged;
+    Term* alike = nullptr;
     for (Term& term : terms) {
       if (term.atoms.empty()) {
-        result.constant_ = checkedAdd(result.constant_, term.coefficient);
-      } else if (!merged.empty() && compareProducts(merged.back(), term) == 0) {
-        merged.back().coefficient = checkedAdd(merged.back().coefficient, term.coefficient);
+        result.constant_ = checkedAdd(result.constant_, std::exchange(term.coefficient, 0));
+      } else if (alike && compareProducts(*alike, term) == 0) {
+        alike->coefficient = checkedAdd(alike->coefficient, std::exchange(term.coefficient, 0));
       } else {
-        merged.push_back(std::move(term));
+        alike = &term;
       }
     }
-    std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
-    if (!merged.empty()) result.terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
+    std::erase_if(terms, [](const Term& term) { return term.coefficient == 0; });
+    if (!terms.empty()) result.terms_ = std::make_shared<const std::vector<Term>>(std::move(terms));
     return result;
   }
 };
@@ -200,8 +200,9 @@ Dim operator+(const Dim& a, const Dim& b) {
     sum.constant_ = checkedAdd(a.constant_, b.constant_);
     return sum;
   }
-  std::vector<Term> terms = allTerms(a);
-  std::ranges::move(allTerms(b), std::back_inserter(terms));
+  std::vector<Term> terms;
+  terms.reserve(a.terms().size() + b.terms().size() + 2);
+  for (const Dim* dim : {&a, &b}) forEachTerm(*dim, [&](const Term& term) { terms.push_back(term); });
   return DimAlgebra::sum(std::move(terms));
 }
 
@@ -209,13 +210,13 @@ Dim operator*(const Dim& a, const Dim& b) {
   if (a.isConstant() && b.isConstant()) return checkedMultiply(a.constant_, b.constant_);
   if (a == 1 || b == 1) return a == 1 ? b : a;
   std::vector<Term> terms;
-  const std::vector<Term> right = allTerms(b);
-  for (const Term& x : allTerms(a)) {
-    for (const Term& y : right) {
+  forEachTerm(a, [&](const Term& x) {
+    forEachTerm(b, [&](const Term& y) {
       Term& term = terms.emplace_back(Term{checkedMultiply(x.coefficient, y.coefficient), {}});
+      term.atoms.reserve(x.atoms.size() + y.atoms.size());
       std::ranges::merge(x.atoms, y.atoms, std::back_inserter(term.atoms), atomBefore);
-    }
-  }
+    });
+  });
   return DimAlgebra::sum(std::move(terms));
 }
 

@@ -203,6 +203,7 @@ std::vector<SharedBytes> evaluate(const std::vector<ir::RecipePtr>& recipes, con
   char* const start = reinterpret_cast<char*>(block.get());
   char* next = start;
   std::vector<SharedBytes> weights;
+  const BlockReuse temporaries;
   for (const ir::RecipePtr& recipe : recipes) {
     if (known.contains(recipe->key())) {
       weights.push_back(known.at(recipe->key()));

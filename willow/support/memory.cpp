@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
+#include <utility>
+#include <vector>
 
 #include "willow/support/extents.hpp"
 #include "willow/support/fail.hpp"
@@ -22,13 +25,66 @@ std::byte* alignUp(void* block, int64_t alignment) {
   return static_cast<std::byte*>(block) + (-reinterpret_cast<uintptr_t>(block) & (alignment - 1));
 }
 
-}  // namespace
+/// The C library reuses smaller blocks by itself, and keeping larger ones would add much to the peak.
+constexpr int64_t kLeastReusedBytes = 128 << 10, kMostReusedBytes = 32 << 20;
+/// A weight passes through up to four forms on its way to being packed.
+constexpr size_t kMostIdleBlocks = 4;
 
-std::shared_ptr<std::byte> allocate(int64_t bytes) {
+thread_local std::shared_ptr<BlockReuse::Pool> currentPool;
+
+std::shared_ptr<std::byte> allocateFresh(int64_t bytes) {
   // Not aligned_alloc, whose leftovers keep glibc from reusing a freed block for the next request of the same size.
   void* block = std::malloc(checkedAdd(bytes, kAlignment));
   if (!block) failToAllocate(bytes);
   return {alignUp(block, kAlignment), [block](std::byte*) { std::free(block); }};
+}
+
+}  // namespace
+
+/// The blocks that it has lent may outlive it, and be freed on any thread.
+class BlockReuse::Pool : public std::enable_shared_from_this<Pool> {
+ public:
+  Pool() { idle_.reserve(kMostIdleBlocks + 1); }
+
+  std::shared_ptr<std::byte> lend(int64_t bytes) {
+    const Block block = take(bytes);
+    return {block.memory.get(), [block, home = weak_from_this()](std::byte*) {
+              if (const auto pool = home.lock()) pool->keep(block);
+            }};
+  }
+
+ private:
+  struct Block {
+    int64_t bytes;
+    std::shared_ptr<std::byte> memory;
+  };
+
+  Block take(int64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    const auto fitting = std::ranges::lower_bound(idle_, bytes, {}, &Block::bytes);
+    if (fitting == idle_.end()) return {bytes, allocateFresh(bytes)};
+    Block block = std::move(*fitting);
+    idle_.erase(fitting);
+    return block;
+  }
+
+  void keep(const Block& block) {
+    const std::lock_guard lock(mutex_);
+    idle_.insert(std::ranges::lower_bound(idle_, block.bytes, {}, &Block::bytes), block);
+    if (idle_.size() > kMostIdleBlocks) idle_.erase(idle_.begin());
+  }
+
+  std::mutex mutex_;
+  /// The smallest is first.
+  std::vector<Block> idle_;
+};
+
+BlockReuse::BlockReuse() : outer_(std::exchange(currentPool, std::make_shared<Pool>())) {}
+BlockReuse::~BlockReuse() { currentPool = std::move(outer_); }
+
+std::shared_ptr<std::byte> allocate(int64_t bytes) {
+  const bool isReused = bytes >= kLeastReusedBytes && bytes <= kMostReusedBytes && currentPool;
+  return isReused ? currentPool->lend(bytes) : allocateFresh(bytes);
 }
 
 std::shared_ptr<std::byte> allocatePages(int64_t bytes, int threads) {

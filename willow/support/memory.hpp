@@ -17,4 +17,19 @@ std::shared_ptr<std::byte> allocate(int64_t bytes);
 /// That many threads bring them in, which is quicker than a fault for each.
 std::shared_ptr<std::byte> allocatePages(int64_t bytes, int threads);
 
+/// While one lives, the large blocks that its thread gets from `allocate` are used again once they are freed. The C
+/// library would give them back to the system, and a series of large temporaries would then fault on every page.
+class BlockReuse {
+ public:
+  BlockReuse();
+  ~BlockReuse();
+  BlockReuse(const BlockReuse&) = delete;
+  BlockReuse& operator=(const BlockReuse&) = delete;
+
+  class Pool;
+
+ private:
+  std::shared_ptr<Pool> outer_;
+};
+
 }  // namespace willow

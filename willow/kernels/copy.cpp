@@ -101,22 +101,30 @@ void transpose(Plane from, Plane to, int64_t rows, int64_t columns) {
 
 constexpr int64_t kFewRows = 5;
 
-using CopyMatrix = void (*)(Plane from, Plane to, int64_t rows, int64_t columns);
+/// A call for each matrix would cost more than copying a small one, such as a pixel of a channel shuffle.
+template <auto kCopyMatrix>
+HWY_FLATTEN void each(Plane from, Plane to, int64_t images, int64_t rows, int64_t columns) {
+  for (int64_t image = 0; image < images; ++image) kCopyMatrix(from.at(0, 0, image), to.at(0, 0, image), rows, columns);
+}
 
-CopyMatrix choose(const Plane& from, const Plane& to, int64_t rows, int64_t columns) {
+using CopyMatrices = void (*)(Plane from, Plane to, int64_t images, int64_t rows, int64_t columns);
+
+CopyMatrices choose(const Plane& from, const Plane& to, int64_t rows, int64_t columns) {
   if (to.elementBytes != 4) {
-    return to.elementBytes == 1 ? copyElements<1> : to.elementBytes == 2 ? copyElements<2> : copyElements<8>;
+    return to.elementBytes == 1   ? each<copyElements<1>>
+           : to.elementBytes == 2 ? each<copyElements<2>>
+                                  : each<copyElements<8>>;
   }
-  if (to.columnStride != 1) return copyElements<4>;
-  if (from.columnStride == 1) return copyRows;
-  if (from.columnStride == 0) return fillRows;
+  if (to.columnStride != 1) return each<copyElements<4>>;
+  if (from.columnStride == 1) return each<copyRows>;
+  if (from.columnStride == 0) return each<fillRows>;
   if (from.rowStride == 1 && rows >= 4 && columns >= 4) {
-    return columns >= kLanes ? transpose<Floats> : transpose<hn::FixedTag<float, 4>>;
+    return columns >= kLanes ? each<transpose<Floats>> : each<transpose<hn::FixedTag<float, 4>>>;
   }
   if (from.rowStride == 1 && rows >= kLanes && to.rowStride == columns && columns > 1) {
-    return columns == 2 ? interleave<2> : interleave<3>;
+    return columns == 2 ? each<interleave<2>> : each<interleave<3>>;
   }
-  return copyElements<4>;
+  return each<copyElements<4>>;
 }
 
 }  // namespace
@@ -134,8 +142,7 @@ void copy(Plane from, Plane to, int64_t images, int64_t rows, int64_t columns) {
     std::swap(to.rowStride, to.imageStride);
     std::swap(rows, images);
   }
-  const CopyMatrix copyMatrix = choose(from, to, rows, columns);
-  for (int64_t image = 0; image < images; ++image) copyMatrix(from.at(0, 0, image), to.at(0, 0, image), rows, columns);
+  choose(from, to, rows, columns)(from, to, images, rows, columns);
 }
 
 }  // namespace willow::kernels::HWY_NAMESPACE

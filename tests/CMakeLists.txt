@@ -27,6 +27,8 @@ add_executable(installed_suite EXCLUDE_FROM_ALL installed/suite.cpp)
 target_link_libraries(installed_suite PRIVATE willow::testing)
 willow_tests(runtime willow nlohmann_json::nlohmann_json)
 target_compile_definitions(test_runtime PRIVATE WILLOW_DEFAULT_MODELS="${PROJECT_SOURCE_DIR}/../shared/models")
+# For the parts of the runtime that are all in a header.
+target_include_directories(test_runtime PRIVATE ${PROJECT_SOURCE_DIR})
 willow_tests(cpu willow nlohmann_json::nlohmann_json)
 set_source_files_properties(cpu/oracle.cpp PROPERTIES COMPILE_OPTIONS -O3)
 willow_tests(tile willow_targets_tile willow_onnx_import willow_onnx_builder)

@@ -20,18 +20,25 @@ class Pace {
     if (++runs_ % kRunsInSample != 0) return;
     const Duration now = std::exchange(quickest_, Duration::max());
     // A run alone takes much the same time always, so a team that beats it is never tried against it again.
-    const bool doubts = alone_ ? runs_ % kRunsBetweenTrials == 0 : runs_ == kFirstTrial;
+    sinceChange_ += now * kRunsInSample;
+    const Duration trialCost = (other_ - now) * (alone_ ? kRunsInSample : 0) + kWakingTime;
+    const bool doubts = alone_ ? sinceChange_ > trialCost * kTrialFraction : runs_ == kFirstTrial;
     const bool isBeaten = other_ < now - now / kMarginFraction;
     if (!isBeaten && !doubts) return;
     if (!alone_ && now > kLongestRun) return;
     alone_ = !alone_;
     other_ = now;
+    sinceChange_ = {};
   }
 
  private:
   /// The first run of a sample warms the caches, and wakes the workers.
   static constexpr int64_t kRunsInSample = 4;
-  static constexpr int64_t kFirstTrial = 3 * kRunsInSample, kRunsBetweenTrials = 64 * kRunsInSample;
+  static constexpr int64_t kFirstTrial = 3 * kRunsInSample;
+  /// The team is tried again as often as this fraction of the time pays for, so a narrow loser gets many chances.
+  static constexpr int64_t kTrialFraction = 100;
+  /// Of a sleeping worker, in a virtual machine.
+  static constexpr std::chrono::microseconds kWakingTime{50};
   static constexpr int64_t kMarginFraction = 32;
   /// A longer run has steps that are worth sharing between any cores.
   static constexpr std::chrono::microseconds kLongestRun{1500};
@@ -41,6 +48,7 @@ class Pace {
   Duration quickest_ = Duration::max();
   /// The latest sample of the other way.
   Duration other_ = Duration::max();
+  Duration sinceChange_{};
 };
 
 }  // namespace willow::runtime

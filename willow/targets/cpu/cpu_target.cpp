@@ -72,6 +72,7 @@ class CpuTarget final : public runtime::Target {
     decompose(graph);
     passes::foldConstants(graph);
     lowerQuantized(graph, isa_);
+    mergeHeads(graph, isa_);
     selectAlgorithms(graph, {isa_, fastestMethod()});
     passes::applyPatterns(graph, {passes::padWithConcats});
     passes::applyPatterns(graph,

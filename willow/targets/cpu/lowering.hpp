@@ -10,6 +10,9 @@ namespace willow::cpu {
 /// Spells out the ops that have no kernel of their own in terms of those that have.
 void decompose(ir::Graph& graph);
 
+/// Joins convolutions of one tensor whose output channels fit into one vector together.
+void mergeHeads(ir::Graph& graph, kernels::Isa isa);
+
 /// Chooses each convolution's and product's algorithm, packs its weights, and gives it its prologue.
 void selectAlgorithms(ir::Graph& graph, const Arithmetic& arithmetic);
 

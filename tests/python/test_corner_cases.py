@@ -181,3 +181,14 @@ def test_a_weight_that_a_size_from_data_depends_on_can_change(size):
     assert engine.run(feed)["y"].tolist() == [[0, 1, 2]]
     engine.set_weights({"limit": np.array(5, np.float32)})
     assert engine.run(feed)["y"].tolist() == [[0, 1, 2, 3, 4]]
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+@pytest.mark.parametrize("coordinates", ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"])
+@pytest.mark.parametrize("scales", ["4, 8", "2.5, 5.25", "2, 4"])
+def test_an_upsampled_output(mode, coordinates, scales):
+    model = parse(
+        f"g (float[N,5,H,W] x) => (y) <float[4] scales = {{1, 1, {scales}}}>"
+        f' {{ y = Resize<mode="{mode}", coordinate_transformation_mode="{coordinates}">(x, , scales) }}'
+    )
+    assert_matches_onnxruntime(model, "cpu", {"x": floats(2, 5, 6, 8)}, {"x": floats(1, 5, 2, 4)})

@@ -93,6 +93,22 @@ bool separateAxes(Rewriter& rewriter, Node& node) {
   return rewriter.replace(x);
 }
 
+/// A model's outputs lie in planes. So one that is upsampled, such as a map of classes, has its columns done while it
+/// is small, and then its rows, with each plane as a picture of one column whose channels are the plane's columns.
+bool upsampleInPlanes(Rewriter& rewriter, Node& resize) {
+  constexpr int64_t kLeastFactor = 2, kLeastColumns = 32;
+  if (!resize.is(core::Resize) || !hasTunedKernel(resize) || !resize.output()->isGraphOutput()) return false;
+  const Dims &from = resize.input(0)->shape(), &to = resize.output()->shape();
+  if (to[2].example() < kLeastFactor * from[2].example() || to[3].example() < kLeastColumns) return false;
+  const Dim planes = to[0] * to[1];
+  Value* wide = alongOneAxis(rewriter, resize, resize.input(0), 3, 3);
+  Value* columns = rewriter.transpose(rewriter.reshape(wide, {planes, 1, from[2], to[3]}), {0, 3, 2, 1});
+  Value* tall = rewriter.add(core::Resize, {columns},
+                             resize.attributes().with({key::shape({planes, to[3], to[2], 1}),
+                                                       key::scales({1, 1, resize[key::scales][2], 1})}));
+  return rewriter.replace(rewriter.reshape(rewriter.transpose(tall, {0, 3, 2, 1}), to));
+}
+
 /// With several filters for each channel, repeating the channels makes it an ordinary depthwise convolution.
 bool repeatDepthwiseChannels(Rewriter& rewriter, Node& conv) {
   if (!conv.is(core::Conv) || conv.output()->element() != DataType::FLOAT || conv.output()->rank() > 4) return false;
@@ -138,8 +154,8 @@ bool dropIdleTaps(Rewriter& rewriter, Node& conv) {
 }  // namespace
 
 void decompose(ir::Graph& graph) {
-  passes::applyPatterns(graph, {passes::decomposeBatchNorm, decomposeInstanceNorm, flattenLayerNorm, separateAxes,
-                                dropIdleTaps, repeatDepthwiseChannels});
+  passes::applyPatterns(graph, {passes::decomposeBatchNorm, decomposeInstanceNorm, flattenLayerNorm, upsampleInPlanes,
+                                separateAxes, dropIdleTaps, repeatDepthwiseChannels});
 }
 
 }  // namespace willow::cpu

@@ -167,7 +167,8 @@ def test_nan_fills_its_row_of_an_old_softmax(op):
     x = floats(2, 3, 4).astype(np.float64)
     x[0, 1, 2] = np.nan
     y = willow.compile(one_node(op, 11, x, axis=1)).run({"x": x})["y0"]
-    assert np.isnan(y[0]).all() and np.isfinite(y[1]).all()
+    assert np.isnan(y[0]).all()
+    assert np.isfinite(y[1]).all()
 
 
 @pytest.mark.parametrize("size", ["8", "N"])

@@ -32,9 +32,6 @@ VARIED: dict[str, Callable[[Path], None]] = {
     "ssdlite": partial(families.ssdlite, (1, 3, 320, 320)),
     "wav2vec2-base": partial(families.wav2vec2, "facebook/wav2vec2-base-960h"),
     "t5-small-encoder": partial(families.t5_encoder, "google-t5/t5-small"),
-}
-#: Timed only to judge the tuning.
-UNSEEN: dict[str, Callable[[Path], None]] = {
     "inception-v3": partial(families.classifier, "inception_v3", (1, 3, 299, 299)),
     "resnext-50": partial(families.classifier, "resnext50_32x4d", (1, 3, 224, 224), zero_init_last=False),
     "vgg-11": partial(families.classifier, "vgg11_bn", (2, 3, 224, 224)),
@@ -45,6 +42,17 @@ UNSEEN: dict[str, Callable[[Path], None]] = {
         families.classifier, "vit_small_patch14_dinov2", (1, 3, 224, 224), img_size=224, init_values=0.5
     ),
     "mixer-s16": partial(families.classifier, "mixer_s16_224", (1, 3, 224, 224), num_classes=0),
+}
+#: Timed only to judge the tuning.
+UNSEEN: dict[str, Callable[[Path], None]] = {
+    "hrnet-w18-small": partial(families.classifier, "hrnet_w18_small_v2", (1, 3, 256, 192)),
+    "ghostnet": partial(families.classifier, "ghostnet_100", (1, 3, 224, 224)),
+    "levit-128s": partial(families.classifier, "levit_128s", (2, 3, 224, 224)),
+    "xception": partial(families.classifier, "legacy_xception", (1, 3, 299, 299)),
+    "poolformer-s12": partial(families.classifier, "poolformer_s12", (1, 3, 224, 224), layer_scale_init_value=0.5),
+    "efficientnet-v2-s": partial(families.classifier, "efficientnetv2_s", (1, 3, 288, 288)),
+    "edsr": partial(families.edsr, (1, 3, 90, 120)),
+    "bilstm-tagger": partial(families.bilstm_tagger, (8, 60, 300)),
 }
 MAKERS: dict[str, Callable[[Path], None]] = {
     "resnet-18": partial(vision.trained_classifier, "resnet18.a1_in1k"),

@@ -13,6 +13,8 @@ Shape = tuple[int, ...]
 CALIBRATION_BATCH = 4
 UNET_WIDTHS = (32, 64, 128, 256, 512)
 UNET_CLASSES = 4
+EDSR_WIDTH, EDSR_BLOCKS = 64, 16
+TAGGER_WIDTH, TAGS = 256, 17
 #: A second and a half at 16 kHz.
 SPEECH_SAMPLES = 24000
 #: Sentences, and tokens in each.
@@ -69,6 +71,39 @@ def unet(shape: Shape, path: Path) -> None:
         return head(x)
 
     _export_seeded(nn.ModuleList([*down, *grow, *up, head]), shape, ["logits"], path, segment)
+
+
+def edsr(shape: Shape, path: Path) -> None:
+    """Doubles a picture's size: residual blocks with no norms, and a pixel shuffle."""
+    import torch
+    from torch import nn
+
+    def conv(inputs: int = EDSR_WIDTH, outputs: int = EDSR_WIDTH) -> Any:
+        return nn.Conv2d(inputs, outputs, 3, padding=1)
+
+    torch.manual_seed(0)
+    head, join = conv(shape[1]), conv()
+    blocks = [nn.Sequential(conv(), nn.ReLU(), conv()) for _ in range(EDSR_BLOCKS)]
+    tail = nn.Sequential(conv(outputs=4 * EDSR_WIDTH), nn.PixelShuffle(2), conv(outputs=shape[1]))
+
+    def enlarge(x: Any) -> Any:
+        first = x = head(x)
+        for block in blocks:
+            x = x + block(x)
+        return tail(first + join(x))
+
+    _export_seeded(nn.ModuleList([head, *blocks, join, tail]), shape, ["picture"], path, enlarge)
+
+
+def bilstm_tagger(shape: Shape, path: Path) -> None:
+    """Two layers in both directions, over sentences of word vectors."""
+    import torch
+    from torch import nn
+
+    torch.manual_seed(0)
+    layers = nn.LSTM(shape[2], TAGGER_WIDTH, num_layers=2, bidirectional=True, batch_first=True)
+    head = nn.Linear(2 * TAGGER_WIDTH, TAGS)
+    _export_seeded(nn.ModuleList([layers, head]), shape, ["tags"], path, lambda x: head(layers(x)[0]))
 
 
 def ssdlite(shape: Shape, path: Path) -> None:

@@ -49,7 +49,7 @@ UNSEEN: dict[str, Callable[[Path], None]] = {
     "ghostnet": partial(families.classifier, "ghostnet_100", (1, 3, 224, 224)),
     "levit-128s": partial(families.classifier, "levit_128s", (2, 3, 224, 224)),
     "xception": partial(families.classifier, "legacy_xception", (1, 3, 299, 299)),
-    "poolformer-s12": partial(families.classifier, "poolformer_s12", (1, 3, 224, 224), layer_scale_init_value=0.5),
+    "poolformer-s12": partial(families.classifier, "poolformer_s12", (1, 3, 224, 224)),
     "efficientnet-v2-s": partial(families.classifier, "efficientnetv2_s", (1, 3, 288, 288)),
     "edsr": partial(families.edsr, (1, 3, 90, 120)),
     "bilstm-tagger": partial(families.bilstm_tagger, (8, 60, 300)),

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from google.protobuf.message import DecodeError
 
-from bench import export_models, half, profile, quantized, serving, shapes, startup, suite, table, wide
+from bench import export_models, half, pictures, profile, quantized, serving, shapes, startup, suite, table, wide
 from bench.engines import ENGINES
 from bench.measure import Row, measure
 from bench.table import Setting
@@ -103,6 +103,18 @@ def _time_sizes(names: Sequence[str], setting: Setting) -> Results:
     return [], json.dumps({**dataclasses.asdict(setting), "models": list(map(dataclasses.asdict, sweeps))})
 
 
+def _time_pictures(names: Sequence[str], setting: Setting) -> Results:
+    print(table.heading(pictures.COLUMNS), flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        models = {name: suite.load_case(name, Path(scratch)).model for name in names}
+        figures = {
+            name: pictures.measure(model, setting.threads, setting.rounds, Path(scratch))
+            for name, model in models.items()
+        }
+    print(f"\n{setting.processor}. Threads: {setting.threads}.")
+    return [], json.dumps({**dataclasses.asdict(setting), "models": figures})
+
+
 def _time_starts(names: Sequence[str], setting: Setting) -> Results:
     rows = _measure_each(names, setting, table.STARTUP_COLUMNS, startup.StartupRow, startup.measure, table.startup_line)
     print(table.startup_footing(rows, setting))
@@ -141,6 +153,7 @@ MODES = {
     "busy": Mode("beside a busy process", serving.MODELS, _time_busy, rounds=5),
     "callers": Mode("several callers on one engine", serving.MODELS, _time_callers, rounds=5),
     "frames": Mode("models in series, at a frame rate", serving.FRAME_MODELS, _time_frames),
+    "pictures": Mode("from a JPEG file to its label", ("shufflenet-v2",), _time_pictures, rounds=3),
     "startup": Mode("start-up, and the memory that it adds", startup.MODELS, _time_starts),
     "shapes": Mode("first runs at new sizes", tuple(shapes.SWEEPS), _time_sizes, takes=shapes.SWEEPS.__contains__),
 }

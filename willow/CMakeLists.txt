@@ -26,6 +26,8 @@ target_include_directories(willow_onnx_builder PUBLIC ${PROJECT_BINARY_DIR}/incl
 # These methods only pass their arguments on.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/builder.gen.cpp PROPERTIES COMPILE_OPTIONS -Og)
 
+willow_layer(onnx/model USES onnx_import onnx_builder passes LIBRARIES onnx_library)
+
 willow_layer(plan USES ir)
 
 willow_layer(runtime USES passes plan)
@@ -38,7 +40,15 @@ willow_layer(targets/cpu USES runtime kernels)
 willow_layer(device_sim SOURCES ${PROJECT_SOURCE_DIR}/device_sim USES kernels)
 willow_schema(willow_device_sim PUBLIC ${PROJECT_SOURCE_DIR}/device_sim/tile_program.fbs --gen-object-api)
 willow_layer(targets/tile USES runtime device_sim LIBRARIES nlohmann_json::nlohmann_json)
-willow_layer(session USES targets_tile targets_cpu targets_reference onnx_import onnx_builder LIBRARIES nlohmann_json::nlohmann_json)
+willow_layer(session USES targets_tile targets_cpu targets_reference onnx_model
+             LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+
+willow_layer(tools USES onnx_import LIBRARIES nlohmann_json::nlohmann_json PkgConfig::Zip)
+set(page_template ${CMAKE_CURRENT_SOURCE_DIR}/tools/profile_page.html)
+file(READ ${page_template} page)
+file(CONFIGURE OUTPUT profile_page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_template})
+target_include_directories(willow_tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 get_property(layers GLOBAL PROPERTY WILLOW_LAYERS)
 list(TRANSFORM layers REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>" OUTPUT_VARIABLE objects)

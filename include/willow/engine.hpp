@@ -14,6 +14,8 @@
 #include <vector>
 
 #include "willow/error.hpp"
+#include "willow/extension.hpp"
+#include "willow/picture.hpp"
 #include "willow/tensor.hpp"
 
 namespace willow {
@@ -42,7 +44,8 @@ struct TileOptions {
 };
 
 /// An exported executable keeps the options that say what is compiled: `device`, `precision`, `shapes`, `outputs`,
-/// `fixShapes`, `constantWeights`, `disabledPasses` and `tile`. The others belong to the process that runs it.
+/// `fixShapes`, `constantWeights`, `disabledPasses`, `tile` and the pictures, and it holds the model as the custom
+/// rewrites left it. The others belong to the process that runs it.
 struct CompileOptions {
   /// "cpu"; "reference", the model as imported and evaluated plainly, to check other results against; or a simulated
   /// tile accelerator: "ipu1", "ipu2", "bow", "ipu21", the same with a count of chips ("ipu2:4"), a JSON file or JSON
@@ -68,6 +71,11 @@ struct CompileOptions {
   /// Some of `optionalPasses()`, to leave out.
   std::vector<std::string> disabledPasses;
   TileOptions tile;
+  /// The inputs that are fed pictures. Their `shapes` are those of the pictures.
+  std::map<std::string, PictureInput> pictureInputs;
+  /// The outputs that come back as pictures in RGB or grey, with a batch if the model's have one.
+  std::map<std::string, PictureCoding> pictureOutputs;
+  Extensions extensions;
 
   /// The most bytes that the cache's entries may take. 0 means `WILLOW_CACHE_LIMIT`, or 8 GiB if that is not set.
   int64_t cacheLimit = 0;
@@ -108,6 +116,20 @@ struct TensorSpec {
   DataType keyType = DataType::UNDEFINED;
 };
 
+/// What a model says of itself.
+struct ModelSummary {
+  std::vector<TensorSpec> inputs;
+  /// As declared, so only hints.
+  std::vector<TensorSpec> outputs;
+  /// How many nodes each op has, with those of subgraphs.
+  std::map<std::string, int64_t> ops;
+  /// The elements of its initializers and Constant nodes.
+  int64_t parameters = 0;
+};
+
+/// Compiles nothing, so it also serves a model that Willow cannot run.
+ModelSummary summarizeModel(const std::filesystem::path& model);
+
 namespace session {
 struct Selection;
 }
@@ -122,6 +144,8 @@ class Engine {
   /// Opens a file that `save` wrote. Where that was another build of Willow or another instruction set, it compiles the
   /// model in the file, through the cache. Of `options`, those that the file keeps are ignored.
   static Engine load(const std::filesystem::path& executable, const CompileOptions& options = {});
+  /// `load` or `compile`, by the file's content.
+  static Engine open(const std::filesystem::path& path, const CompileOptions& options = {});
   /// Whether the file starts as an exported executable does.
   static bool isExecutable(const std::filesystem::path& path);
 
@@ -129,6 +153,11 @@ class Engine {
   void save(const std::filesystem::path& path) const;
   /// Writes the ONNX model with the current weights. Initializers that were external go to `path` with ".data" added.
   void saveModel(const std::filesystem::path& path) const;
+
+  /// A copy of the model that was compiled, with its original weights.
+  Model model() const;
+  /// Another engine like this one, which returns those tensors as the model has them. It uses no cache.
+  Engine withOutputs(std::vector<std::string> names) const;
 
   /// Returns the outputs, in order. A feed that no executable so far can take compiles another variant.
   NamedTensors run(const NamedTensors& feed, const RunOptions& options = {}) const;
@@ -157,16 +186,21 @@ class Engine {
   std::vector<TensorSpec> outputs() const;
   /// Every tensor of the model, also those that were fused away.
   std::vector<TensorSpec> tensors() const;
-  /// The shapes that the engine is tuned for: `CompileOptions::shapes`, and defaults for the rest.
-  std::map<std::string, Shape> exampleShapes() const;
+  /// The shapes that the engine is tuned for: `CompileOptions::shapes`, and defaults for the rest. Shapes that are
+  /// `given` take the place of those, and pass their sizes on to the axes of the same name.
+  std::map<std::string, Shape> exampleShapes(const std::map<std::string, Shape>& given = {}) const;
 
   /// The options in force, with defaults filled in.
   const CompileOptions& options() const;
   /// JSON on the executable and on the shapes of the latest run. docs/engine.md lists the fields.
   std::string report() const;
   /// JSON on where the time of a run goes: each step's median over `runs` runs, and its work, against this machine's
-  /// peaks, which it measures first. docs/engine.md lists the fields. It throws for a tile accelerator.
+  /// peaks, which it measures first. For a tile accelerator it has the cycles of one run. docs/tools.md lists the
+  /// fields.
   std::string profile(const NamedTensors& feed, int runs = 15) const;
+  /// The graph of core ops at the example shapes, as text: after "import", after one of docs/passes.md and those above
+  /// it, or after "all".
+  std::string graphAfter(const std::string& pass = "all") const;
 
  private:
   friend class Stream;

@@ -1,6 +1,7 @@
 // The only user of NumPy's C interface, which is several times quicker than the buffer protocol or DLPack.
 #include "arrays.hpp"
 
+#include <nanobind/stl/string_view.h>
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
@@ -166,6 +167,22 @@ Tensor toWritableTensor(nb::handle value, std::string_view role, std::string_vie
     if (isPacked(tensor.type())) throw Error("elements of less than a byte cannot be written in place");
     return tensor;
   });
+}
+
+std::string_view nameOf(nb::handle key, std::string_view role) {
+  std::string_view name;
+  if (nb::try_cast(key, name)) return name;
+  throw Error("the keys must be the names of " + std::string(role) + "s, but one is " + nb::repr(key).c_str());
+}
+
+NamedTensors toTensors(const nb::dict& arrays, std::string_view role, decltype(toTensor) convert) {
+  NamedTensors tensors;
+  tensors.reserve(arrays.size());
+  for (const auto [key, value] : arrays) {
+    const std::string_view name = nameOf(key, role);
+    tensors.set(name, convert(value, role, name));
+  }
+  return tensors;
 }
 
 nb::object toArray(const Tensor& tensor) {

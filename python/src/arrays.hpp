@@ -23,6 +23,10 @@ Tensor toTensorOf(DataType type, nanobind::handle value, std::string_view role, 
 /// For an array that is to be written to. Throws where `toTensor` would copy, and on a read-only array.
 Tensor toWritableTensor(nanobind::handle value, std::string_view role, std::string_view name);
 
+/// A key of a dict of tensors.
+std::string_view nameOf(nanobind::handle key, std::string_view role);
+NamedTensors toTensors(const nanobind::dict& arrays, std::string_view role, decltype(toTensor) convert = toTensor);
+
 /// A writable array on the tensor's elements, which it keeps alive. Strings are copied to an array of objects.
 nanobind::object toArray(const Tensor& tensor);
 

@@ -84,6 +84,15 @@ AnyValue Containers::toValue(nb::handle object, std::string_view name) const {
   return toTensor(object, "input", name);
 }
 
+NamedTensors Containers::toFeed(const nb::dict& objects) const {
+  NamedValues values;
+  for (const auto [key, object] : objects) {
+    const std::string name(nameOf(key, "input"));
+    values[name] = toValue(object, name);
+  }
+  return toParts(values);
+}
+
 nb::dict Containers::toObjects(const NamedTensors& results) const {
   const NamedValues values = fromParts(outputs_, results);
   nb::dict objects;

@@ -13,12 +13,14 @@ class Containers {
 
   /// False where all inputs and outputs are known to be tensors.
   bool areNeeded() const;
-  /// By what the model declares for that input.
-  AnyValue toValue(nanobind::handle object, std::string_view name) const;
+  /// By what the model declares for each input.
+  NamedTensors toFeed(const nanobind::dict& objects) const;
   /// In the order of the outputs.
   nanobind::dict toObjects(const NamedTensors& results) const;
 
  private:
+  AnyValue toValue(nanobind::handle object, std::string_view name) const;
+
   std::vector<TensorSpec> inputs_, outputs_;
 };
 

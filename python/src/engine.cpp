@@ -13,6 +13,7 @@
 #include "gil.hpp"
 #include "module.hpp"
 #include "willow/cache.hpp"
+#include "willow/model.hpp"
 #include "willow/stream.hpp"
 
 namespace nb = nanobind;
@@ -24,12 +25,6 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 /// Longer than any run, and far from overflowing the clock.
 constexpr Seconds kLongestTimeout = std::chrono::years(10);
-
-template <class Call>
-auto withoutGil(const Call& call) {
-  const ReleasedGil release;
-  return call();
-}
 
 class CancelToken {
  public:
@@ -62,31 +57,6 @@ Engine compileBytes(nb::handle model, const CompileOptions& options) {
   return withoutGil([&] { return Engine::compileBytes(bytes, options); });
 }
 
-std::string_view nameOf(nb::handle key, std::string_view role) {
-  std::string_view name;
-  if (nb::try_cast(key, name)) return name;
-  throw Error("the keys must be the names of " + std::string(role) + "s, but one is " + nb::repr(key).c_str());
-}
-
-NamedTensors toTensors(const nb::dict& arrays, std::string_view role, decltype(toTensor) convert = toTensor) {
-  NamedTensors tensors;
-  tensors.reserve(arrays.size());
-  for (const auto [key, value] : arrays) {
-    const std::string_view name = nameOf(key, role);
-    tensors.set(name, convert(value, role, name));
-  }
-  return tensors;
-}
-
-NamedTensors toFeed(const nb::dict& objects, const Containers& containers) {
-  NamedValues values;
-  for (const auto [key, object] : objects) {
-    const std::string name(nameOf(key, "input"));
-    values[name] = containers.toValue(object, name);
-  }
-  return toParts(values);
-}
-
 nb::dict toArrays(const NamedTensors& tensors) {
   nb::dict arrays;
   for (const auto& [name, tensor] : tensors) arrays[toText(name)] = toArray(tensor);
@@ -107,14 +77,14 @@ nb::dict runWith(const Engine& engine, const Containers& containers, const nb::d
     const Seconds left = std::clamp(Seconds(*timeout), -kLongestTimeout, kLongestTimeout);
     options.deadline = std::chrono::steady_clock::now() + std::chrono::duration_cast<std::chrono::nanoseconds>(left);
   }
-  const NamedTensors feed = toFeed(objects, containers);
+  const NamedTensors feed = containers.toFeed(objects);
   NamedTensors outputs = toTensors(buffers, "output", toWritableTensor);
   withoutGil([&] { engine.run(feed, outputs, options); });
   return containers.toObjects(outputs);
 }
 
 std::string profile(const Engine& engine, const Containers& containers, const nb::dict& objects, int runs) {
-  const NamedTensors feed = toFeed(objects, containers);
+  const NamedTensors feed = containers.toFeed(objects);
   return withoutGil([&] { return engine.profile(feed, runs); });
 }
 
@@ -159,6 +129,9 @@ void bindOptions(nb::module_& module) {
       .def_rw("constant_weights", &CompileOptions::constantWeights)
       .def_rw("disabled_passes", &CompileOptions::disabledPasses)
       .def_rw("tile", &CompileOptions::tile)
+      .def_rw("picture_inputs", &CompileOptions::pictureInputs)
+      .def_rw("picture_outputs", &CompileOptions::pictureOutputs)
+      .def_rw("extensions", &CompileOptions::extensions)
       .def_rw("cache_limit", &CompileOptions::cacheLimit)
       .def_rw("memory_limit", &CompileOptions::memoryLimit)
       .def_rw("compile_on_run", &CompileOptions::compileOnRun)
@@ -218,7 +191,13 @@ void bindEngine(nb::module_& module) {
       .def("inputs", &Engine::inputs, WithoutGil())
       .def("outputs", &Engine::outputs, WithoutGil())
       .def("tensors", &Engine::tensors, WithoutGil())
-      .def("example_shapes", &Engine::exampleShapes, WithoutGil())
+      .def("example_shapes", [](const Engine& engine) { return engine.exampleShapes(); })
+      .def("picture_inputs", [](const Engine& engine) { return engine.options().pictureInputs; })
+      .def("model", &Engine::model, WithoutGil())
+      .def("graph_after",
+           [](const Engine& engine, const std::string& pass) {
+             return toText(withoutGil([&] { return engine.graphAfter(pass); }));
+           })
       .def("report", &Engine::report, WithoutGil())
       .def("profile", profile);
 

@@ -31,6 +31,12 @@ class ReleasedGil {
   PyThreadState* thread_ = PyEval_SaveThread();
 };
 
+template <class Call>
+auto withoutGil(const Call& call) {
+  const ReleasedGil release;
+  return call();
+}
+
 class HeldGil {
  public:
   HeldGil() = default;

@@ -51,7 +51,11 @@ NB_MODULE(_core, module) {
       module, "Cancelled", error, "A run was stopped. Its output buffers hold nothing of use.");
   bindException<willow::DeadlineExceeded>(module, "DeadlineExceeded", cancelled, "A run was stopped at its timeout.");
 
+  bindPictures(module);
+  bindModel(module);
+  bindExtensions(module);
   bindEngine(module);
+  bindTools(module);
   bindBuilder(module);
   bindSession(module);
 }

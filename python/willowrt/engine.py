@@ -5,16 +5,19 @@ from __future__ import annotations
 import json
 import math
 import numbers
-import operator
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from willowrt import _core
+from willowrt._arguments import Path, Shapes, checked_path, whole_shapes
 from willowrt._core import CancelToken, Error
+from willowrt._options import options_of
 from willowrt.futures import RunFuture
+from willowrt.model import Model
+from willowrt.pictures import PictureInput, PictureOutput, with_files_read
 from willowrt.stream import Stream
 
 if TYPE_CHECKING:
@@ -22,7 +25,8 @@ if TYPE_CHECKING:
     import onnx
     from numpy.typing import ArrayLike, NDArray
 
-Shapes = Mapping[str, Sequence[int]]
+    from willowrt.extension import CustomOp
+
 Progress = Callable[[float, str], object]
 
 
@@ -38,10 +42,11 @@ class TensorSpec(NamedTuple):
 class Engine:
     """A compiled model, made by `compile` or `load`. Any number of threads may run it at once."""
 
-    def __init__(self, engine: _core.Engine, progress: Progress | None) -> None:
+    def __init__(self, engine: _core.Engine, borrowed: list[object]) -> None:
         self._engine = engine
-        # The engine only borrows it.
-        self._progress = progress
+        # The functions that the engine calls, but does not keep alive.
+        self._borrowed = borrowed
+        self._pictures = engine.picture_inputs()
 
     def run(
         self,
@@ -57,13 +62,13 @@ class Engine:
 
         Args:
             feed: Arrays by input name. Each must have its input's element type: none is converted. Any layout will
-                do, and dense row-major arrays are read in place.
+                do, and dense row-major arrays are read in place. A picture input also takes a file's path or content.
             out: Arrays to write some or all of the outputs to, in place of new ones. Each must be writeable, dense
                 and row-major, have the output's type and shape, and overlap no input or other output.
             timeout: After this many seconds the run stops, and raises `DeadlineExceeded`.
             cancel: Once this token is cancelled the run stops, and raises `Cancelled`.
         """
-        if not isinstance(feed, dict):
+        if not isinstance(feed, dict) or self._pictures:
             feed = self._feed(feed)
         if out is None and timeout is None and cancel is None and self._has_only_tensors:
             return self._engine.run(feed)
@@ -99,7 +104,7 @@ class Engine:
         """
         several = shapes if isinstance(shapes, Iterable) and not isinstance(shapes, Mapping) else [shapes or {}]
         for each in several:
-            self._engine.warm_up(_whole_shapes(each))
+            self._engine.warm_up(whole_shapes(each))
 
     def stream(self, carried: Mapping[str, str]) -> Stream:
         """Runs that hand on their state: `carried` maps each output that holds some to the input that takes it."""
@@ -107,7 +112,7 @@ class Engine:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Exports the model, its options, its current weights and its variants as one file, for `load`."""
-        self._engine.save(_path(path))
+        self._engine.save(checked_path(path))
 
     @property
     def weights(self) -> list[TensorSpec]:
@@ -153,12 +158,21 @@ class Engine:
     def profile(self, feed: Mapping[str, Any], runs: int = 15) -> dict[str, Any]:
         """Where the time of a run goes: each step's median over `runs` runs, and its work, against the machine's peaks.
 
-        Measuring the peaks takes some tenths of a second, and 256 MiB. docs/engine.md lists the fields.
+        Measuring the peaks takes some tenths of a second, and 256 MiB. For a tile accelerator it has the cycles of one run.
+        docs/tools.md lists the fields, and `profile_table`, `profile_trace` and `profile_page` show them.
         """
         if not isinstance(runs, numbers.Integral) or not 0 < int(runs) < 2**31:
             raise Error(f"`runs` must be a positive whole number, but it is {runs!r}")
         fields: dict[str, Any] = json.loads(self._engine.profile(self._containers, self._feed(feed), int(runs)))
         return fields
+
+    def graph_after(self, name: str = "all") -> str:
+        """The graph of core ops, as text: after "import", after a pass and those above it, or after "all"."""
+        return self._engine.graph_after(name)
+
+    def model(self) -> Model:
+        """A copy of the model that was compiled, as the custom rewrites left it."""
+        return Model(self._engine.model())
 
     @cached_property
     def _containers(self) -> _core.Containers:
@@ -170,13 +184,13 @@ class Engine:
 
     def _feed(self, feed: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
         if isinstance(feed, Mapping):
-            return dict(feed)
+            return with_files_read(feed, self._pictures)
         names = ", ".join(repr(spec.name) for spec in self.inputs)
         raise Error(f"a feed maps the names of inputs ({names}) to arrays, but this is a {type(feed).__name__}")
 
 
 def compile(
-    model: str | os.PathLike[str] | bytes | onnx.ModelProto,
+    model: str | os.PathLike[str] | bytes | Model | onnx.ModelProto,
     device: str | os.PathLike[str] | Mapping[str, object] = "cpu",
     threads: int | None = None,
     precision: str = "full",
@@ -193,6 +207,11 @@ def compile(
     replicas: int = 1,
     stream_weights: bool = False,
     offline: bool = False,
+    picture_inputs: Mapping[str, PictureInput] | Iterable[str] | None = None,
+    picture_outputs: Mapping[str, PictureOutput] | Iterable[str] | None = None,
+    ops: Iterable[CustomOp] | None = None,
+    rewrites: Iterable[Callable[[Model], object]] | None = None,
+    libraries: Iterable[Path] | None = None,
     cache_limit: int | None = None,
     memory_limit: int | None = None,
     compile_on_run: bool = True,
@@ -201,7 +220,7 @@ def compile(
     """Compiles a model, or reads its executable from the cache. Raises `Error` if it cannot.
 
     Args:
-        model: The path of an ONNX file, its content, or an `onnx.ModelProto`.
+        model: The path of an ONNX file, its content, a `Model` or an `onnx.ModelProto`.
         device: "cpu"; "reference", the model as imported and evaluated plainly, to check other results against; or a
             simulated tile accelerator: "ipu1", "ipu2", "bow", "ipu21", the same with a count of chips ("ipu2:4"), or a
             machine's description, as a .json file or a mapping such as `{"base": "ipu2", "tiles": 4}`.
@@ -220,40 +239,52 @@ def compile(
         replicas: Copies of the model, which share the chips equally.
         stream_weights: Weights stay on the host, and go to the tiles just before each use.
         offline: The engine compiles, caches, exports and reports for a tile accelerator, but a run raises.
+        picture_inputs: The inputs that are fed pictures, each with its declaration. Names alone take the defaults.
+        picture_outputs: The same for the outputs that come back as pictures.
+        ops: Custom ops.
+        rewrites: Functions that change the model before it is compiled, in this order.
+        libraries: Shared libraries of custom ops and rewrites, which come before those.
         cache_limit: The most bytes that the cache's entries may take. The default is `WILLOW_CACHE_LIMIT`, or 8 GiB.
         memory_limit: A run whose arena and outputs would take more bytes than this raises `OutOfMemoryError`.
         compile_on_run: False makes a run raise where it would have to compile. `Engine.warm_up` still may.
         progress: Called as any compile goes on, with the share that is done, from 0 up to 1, and the stage's name. If
             it raises, the compile is given up.
     """
-    options = _options(
-        progress,
-        device=_device_name(device),
+    options, borrowed = options_of(
+        progress=progress,
+        device=device,
         threads=threads,
         precision=precision,
-        shapes=None if shapes is None else _whole_shapes(shapes),
-        outputs=_names(outputs),
+        shapes=shapes,
+        outputs=outputs,
         cache_dir=cache_dir,
         instruction_set=instruction_set,
         fix_shapes=fix_shapes,
         constant_weights=constant_weights,
-        disabled_passes=_names(disabled_passes),
-        sharding=_sharding(sharding),
+        disabled_passes=disabled_passes,
+        sharding=sharding,
         pipelining=pipelining,
         replicas=replicas,
         stream_weights=stream_weights,
         offline=offline,
+        picture_inputs=picture_inputs,
+        picture_outputs=picture_outputs,
+        ops=ops,
+        rewrites=rewrites,
+        libraries=libraries,
         cache_limit=cache_limit,
         memory_limit=memory_limit,
         compile_on_run=compile_on_run,
     )
     if isinstance(model, str | os.PathLike):
-        return Engine(_core.Engine.compile(_path(model), options), progress)
+        return Engine(_core.Engine.compile(checked_path(model), options), borrowed)
+    if isinstance(model, Model):
+        model = model.serialize()
     if isinstance(model, bytes | bytearray | memoryview):
         content = model if memoryview(model).c_contiguous else bytes(model)
-        return Engine(_core.Engine.compile_bytes(content, options), progress)
+        return Engine(_core.Engine.compile_bytes(content, options), borrowed)
     if hasattr(model, "SerializeToString"):
-        return Engine(_core.Engine.compile_bytes(model.SerializeToString(), options), progress)
+        return Engine(_core.Engine.compile_bytes(model.SerializeToString(), options), borrowed)
     raise Error(f"a model is a path, bytes or an onnx.ModelProto, but this is a {type(model).__name__}")
 
 
@@ -264,6 +295,8 @@ def load(
     cache_dir: str | os.PathLike[str] | None = None,
     instruction_set: str | None = None,
     offline: bool = False,
+    ops: Iterable[CustomOp] | None = None,
+    libraries: Iterable[Path] | None = None,
     cache_limit: int | None = None,
     memory_limit: int | None = None,
     compile_on_run: bool = True,
@@ -274,73 +307,19 @@ def load(
     If another build of Willow wrote it, or for another instruction set, the model in it is compiled, through the cache.
     The options are those of `compile` that the file does not keep.
     """
-    options = _options(
-        progress,
+    options, borrowed = options_of(
+        progress=progress,
         threads=threads,
         cache_dir=cache_dir,
         instruction_set=instruction_set,
         offline=offline,
+        ops=ops,
+        libraries=libraries,
         cache_limit=cache_limit,
         memory_limit=memory_limit,
         compile_on_run=compile_on_run,
     )
-    return Engine(_core.Engine.load(_path(path), options), progress)
-
-
-_OPTION_FORMS = {
-    **dict.fromkeys(["precision", "instruction_set"], "a string"),
-    **dict.fromkeys(["threads", "replicas", "cache_limit", "memory_limit"], "a whole number"),
-    **dict.fromkeys(["fix_shapes", "constant_weights", "compile_on_run"], "True or False"),
-    **dict.fromkeys(["pipelining", "stream_weights", "offline"], "True or False"),
-    **dict.fromkeys(["outputs", "disabled_passes"], "a list of names"),
-    "shapes": "a mapping from the names of inputs to their sizes",
-    "cache_dir": "a path",
-    "device": "a string, a path or a mapping",
-}
-
-
-def _options(progress: Progress | None, **values: object) -> _core.CompileOptions:
-    """None keeps the default."""
-    options = _core.CompileOptions()
-    for name, value in values.items():
-        try:
-            if value is not None:
-                setattr(options if hasattr(options, name) else options.tile, name, value)
-        except TypeError:
-            raise Error(f"`{name}` must be {_OPTION_FORMS[name]}, but it is {value!r}") from None
-    if progress is not None:
-        if not callable(progress):
-            raise Error(f"`progress` must be a function, but it is {progress!r}")
-        options.borrow_progress(progress)
-    return options
-
-
-def _device_name(device: object) -> object:
-    if not isinstance(device, Mapping):
-        return os.fspath(device) if isinstance(device, os.PathLike) else device
-    try:
-        # NumPy's numbers are not JSON's.
-        return json.dumps(dict(device), default=float)
-    except (TypeError, ValueError):
-        raise Error(f"`device` must map the names of fields to numbers and strings, but it is {device!r}") from None
-
-
-def _sharding(name: object) -> _core.Sharding:
-    if not isinstance(name, str) or name not in _core.Sharding.__members__:
-        raise Error(f"`sharding` must be 'auto', 'manual' or 'off', but it is {name!r}")
-    return _core.Sharding[name]
-
-
-def _path(path: str | os.PathLike[str]) -> str | os.PathLike[str]:
-    if not isinstance(path, str | os.PathLike):
-        raise Error(f"a path is needed, but this is a {type(path).__name__}")
-    return path
-
-
-def _names(names: Iterable[str] | None) -> object:
-    if isinstance(names, str):
-        return [names]
-    return list(names) if isinstance(names, Iterable) else names
+    return Engine(_core.Engine.load(checked_path(path), options), borrowed)
 
 
 def _by_name(arrays: Mapping[str, Any], form: str) -> dict[str, Any]:
@@ -358,13 +337,6 @@ def _check_stops(timeout: float | None, cancel: CancelToken | None) -> None:
         raise Error(f"`timeout` must be a number of seconds, but it is {timeout!r}")
     if cancel is not None and not isinstance(cancel, CancelToken):
         raise Error(f"`cancel` must be a CancelToken, but it is {cancel!r}")
-
-
-def _whole_shapes(shapes: Any) -> dict[str, list[int]]:
-    try:
-        return {name: [operator.index(size) for size in shape] for name, shape in shapes.items()}
-    except (AttributeError, TypeError):
-        raise Error(f"`shapes` must map the names of inputs to whole numbers, but it is {shapes!r}") from None
 
 
 def _specs(specs: Iterable[_core.TensorSpec]) -> list[TensorSpec]:

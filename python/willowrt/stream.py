@@ -17,7 +17,7 @@ class Stream:
     """Made by `Engine.stream`. Calls from several threads take turns."""
 
     def __init__(self, engine: Engine, stream: _core.Stream) -> None:
-        # The engine holds the progress callback that its compiles borrow.
+        # The engine holds the functions that its compiles and runs borrow.
         self._engine = engine
         self._stream = stream
         self._lock = threading.Lock()
@@ -25,7 +25,7 @@ class Stream:
     def run(self, feed: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
         """Returns the outputs that are not carried. A carried input that is fed replaces the state."""
         with self._lock:
-            arrays: dict[str, NDArray[Any]] = self._stream.run(dict(feed))
+            arrays: dict[str, NDArray[Any]] = self._stream.run(self._engine._feed(feed))
         return arrays
 
     @property

@@ -121,7 +121,7 @@ BOOST_AUTO_TEST_CASE(anIfOnDataCapturesAllButConstants) {
 BOOST_AUTO_TEST_CASE(nodesPastTheOutputsGiveTypesButNoGuards) {
   const importer::Imported imported = importer::import(
       filesFromText("g (float[N] x, float[3] z) => (float[] y) { a = Neg(x)  b = Add(a, z)  y = NonZero(b) }"),
-      {{{"x", {3}}, {"z", {3}}}, {}}, {"a"});
+      {{{"x", {3}}, {"z", {3}}}, {}}, {.outputs = {"a"}});
   BOOST_TEST(opsOf(imported.graph) == "Neg");
   BOOST_TEST(imported.graph.symbols().guards().empty());
   BOOST_REQUIRE_EQUAL(imported.tensors.size(), 5);

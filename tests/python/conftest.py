@@ -1,6 +1,7 @@
 """What all the Python tests share."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,18 @@ def models():
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         stop(f"there are no test models in {folder}: set WILLOW_TEST_MODELS")
     return folder
+
+
+@pytest.fixture
+def command(build_folder):
+    """Runs `willow` and checks its status. Returns its stdout, or with `logs` or a status of 1 or 2 its stderr."""
+
+    def call(*arguments, status=0, logs=False):
+        result = subprocess.run([build_folder / "bin" / "willow", *arguments], capture_output=True, text=True)
+        assert result.returncode == status, result.stderr
+        return result.stderr if logs or status in (1, 2) else result.stdout
+
+    return call
 
 
 @pytest.fixture(scope="session")

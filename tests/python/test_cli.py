@@ -30,15 +30,8 @@ def files(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def willow(build_folder):
-    """Runs the command and checks its status. Returns its stdout, or its stderr if it is to fail."""
-
-    def call(*arguments, status=0):
-        result = subprocess.run([build_folder / "bin" / "willow", *arguments], capture_output=True, text=True)
-        assert result.returncode == status, result.stderr
-        return result.stderr if status else result.stdout
-
-    return call
+def willow(command):
+    return command
 
 
 def npy_bytes(array, version=None):
@@ -58,16 +51,17 @@ def test_quickstart_checks_itself_and_leaves_no_cache(willow, tmp_path, monkeypa
 
 def test_help(willow):
     assert "quickstart" in willow("--help")
-    assert "willow run model.onnx --shape" in willow("run", "--help")
-    assert "willow compile model.onnx -o" in willow("compile", "--help")
-    assert "willow cache clear" in willow("cache", "--help")
+    for name in ("run", "inspect", "bench", "profile", "compare", "optimize", "compile", "cache"):
+        assert f"Examples:\n  willow {name} " in willow(name, "--help")
 
 
 class TestExecutables:
     def test_are_compiled_once_and_run_without_their_model(self, willow, tmp_path):
         assert "Saved as new/exported" in willow("compile", "model.onnx", "-o", "new/exported", "--output", "gap")
         (tmp_path / "model.onnx").unlink()
-        assert ": loaded in" in willow("run", "new/exported", "-i", "a.npy", "-i", "b.npy", "--save", "results")
+        assert ": loaded in" in willow(
+            "run", "new/exported", "-i", "a.npy", "-i", "b.npy", "--save", "results", logs=True
+        )
         assert_array_equal(np.load("results/gap.npy"), A - B)
         assert "'gap': float32[5,3]" in willow("run", "new/exported", "--shape", "a=5x3", "--shape", "b=5x3")
         assert "'c'" in willow("run", "new/exported", "--shape", "c=5x3", status=1)
@@ -76,10 +70,10 @@ class TestExecutables:
     def test_are_exported_again_for_another_instruction_set(self, willow):
         willow("compile", "model.onnx", "-o", "model.willow")
         willow("compile", "model.willow", "-o", "model.willow", "--instruction-set", "baseline")
-        assert ": loaded in" in willow("run", "model.willow", "--instruction-set", "baseline")
+        assert ": loaded in" in willow("run", "model.willow", "--instruction-set", "baseline", logs=True)
 
     def test_never_replace_their_model(self, willow):
-        assert "replace" in willow("compile", "model.onnx", "-o", "./model.onnx", status=1)
+        assert "replace" in willow("compile", "model.onnx", "-o", "./model.onnx", status=2)
         assert onnx.load("model.onnx") == small_models.difference()
 
     def test_a_damaged_one_is_an_error(self, willow):
@@ -89,7 +83,7 @@ class TestExecutables:
 
     def test_progress_shows_on_a_terminal_alone(self, build_folder):
         command = [build_folder / "bin" / "willow", "compile", "model.onnx", "-o", "model.willow"]
-        assert subprocess.run(command, capture_output=True, check=True).stderr == b""
+        assert subprocess.run(command, capture_output=True, check=True).stderr.count(b"Compiling") == 0
         screen, terminal = os.openpty()
         subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, check=True)
         os.close(terminal)
@@ -101,8 +95,8 @@ def test_the_cache_is_listed_and_cleared(willow, tmp_path, monkeypatch):
     assert willow("cache", "list", "--cache-dir", "cache").startswith("0 entries")
     monkeypatch.setenv("WILLOW_CACHE_DIR", str(tmp_path))
     mine = set(tmp_path.iterdir())
-    assert ": compiled in" in willow("run", "model.onnx")
-    assert ": read from the cache in" in willow("run", "model.onnx")
+    assert ": compiled in" in willow("run", "model.onnx", logs=True)
+    assert ": read from the cache in" in willow("run", "model.onnx", logs=True)
     count = len(set(tmp_path.iterdir()) - mine)
     _, *lines, total = willow("cache", "list").splitlines()
     assert ["model.onnx" in line for line in lines] == [True] * count
@@ -127,6 +121,31 @@ class TestInputs:
         willow("run", "model.onnx", "--input", inputs[0], "--input", inputs[1], "--save", "out")
         assert_array_equal(np.load("out/negated.npy"), B - A, strict=True)
 
+    @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+    def test_come_from_an_archive(self, willow, save):
+        save("named.npz", b=B, a=A)
+        save("ordered.npz", A, B)
+        save("wrong.npz", a=A, bb=B)
+        for name in ("named", "ordered"):
+            willow("run", "model.onnx", "-i", f"{name}.npz", "--save", name)
+            assert_array_equal(np.load(f"{name}/negated.npy"), B - A)
+        assert "'bb' (did you mean 'b'?)" in willow("run", "model.onnx", "-i", "wrong.npz", status=1)
+
+    def test_a_damaged_archive_is_an_error(self, willow, tmp_path):
+        np.savez("all.npz", a=A, b=B)
+        content = (tmp_path / "all.npz").read_bytes()
+        for damaged, cause in ((content[:200], "not a sound .npz"), (content.replace(A.tobytes(), B.tobytes()), "CRC")):
+            (tmp_path / "all.npz").write_bytes(damaged)
+            assert cause in willow("run", "model.onnx", "-i", "all.npz", status=1)
+
+    def test_a_folder_gives_a_run_for_each_file(self, willow, tmp_path):
+        (tmp_path / "many").mkdir()
+        for factor in (1, 2):
+            np.save(f"many/{factor}.npy", factor * A)
+        willow("run", "model.onnx", "-i", "many", "-i", "b.npy", "-o", "gap", "--save", "out")
+        assert_array_equal(np.load("out/2.npy"), 2 * A - B)
+        assert "would replace" in willow("run", "model.onnx", "-i", "many", "--save", "many", status=2)
+
     def test_a_given_name_overrides_the_files_own(self, willow):
         willow("run", "model.onnx", "-i", "a=b.pb", "-i", "b=a.pb", "--save", "out")
         assert_array_equal(np.load("out/negated.npy"), A - B)
@@ -148,7 +167,7 @@ class TestInputs:
 
     def test_random_ones_share_sizes_with_given_ones(self, willow):
         np.save("long.npy", sample("float32", (9, 3)))
-        assert "Input 'b': float32[9,3], random" in willow("run", "model.onnx", "--input", "long.npy")
+        assert "Input 'b': float32[9,3], random" in willow("run", "model.onnx", "--input", "long.npy", logs=True)
 
     def test_random_integers_are_valid_indices(self, willow):
         onnx.save(small_models.lookup(), "lookup.onnx")
@@ -191,10 +210,10 @@ class TestOutputs:
 
 
 def test_options_reach_the_engine(willow):
-    assert "on reference" in willow("run", "model.onnx", "--device", "reference")
+    assert "on reference" in willow("run", "model.onnx", "--device", "reference", logs=True)
     options = ["--threads", "1", "--instruction-set", "baseline", "--precision", "half", "--cache-dir", "cache"]
-    assert "on cpu (baseline, 1 thread): compiled" in willow("run", "model.onnx", *options)
-    assert "read from the cache" in willow("run", "model.onnx", *options)
+    assert "on cpu (baseline, 1 thread): compiled" in willow("run", "model.onnx", *options, logs=True)
+    assert "read from the cache" in willow("run", "model.onnx", *options, logs=True)
 
 
 class TestTileAccelerator:
@@ -210,7 +229,7 @@ class TestTileAccelerator:
 
         estimated = willow("run", *arguments, "--offline")
         assert "Output" not in estimated
-        assert "'a': float32[2,3]" in estimated
+        assert "'a': float32[2,3]" in willow("run", *arguments, "--offline", logs=True)
         assert json.loads((tmp_path / "report.json").read_text())["layers"] == report["layers"]
         assert f"Cycles: {report['cycles']}," in estimated
 
@@ -220,7 +239,7 @@ class TestTileAccelerator:
         model = ("model.onnx", "--shape", "x=1x16x8x8", "--device", "mine.json:4", "--pipelining", "--replicas", "2")
         assert "Cycles" in willow("compile", *model, "--stream-weights", "--offline", "-o", "model.willow")
         printed = willow("run", "model.willow", "--report", "report.json")
-        assert "on mine (as described): loaded" in printed
+        assert "on mine (as described): loaded" in willow("run", "model.willow", logs=True)
         assert "Pipelined" in printed
         report = json.loads((tmp_path / "report.json").read_text())
         assert (report["compiles"], report["replicas"], report["host"]["load_bytes"]) == (0, 2, 0)
@@ -284,13 +303,15 @@ class TestNpy:
         ("absent.onnx", "absent.onnx"),
         ("a.npy", "a.npy"),
         ("model.onnx --input absent.npy", "absent.npy"),
-        ("model.onnx --input model.onnx", ".npy or .pb"),
+        ("model.onnx --input model.onnx", "model.onnx: this is not a picture"),
         ("model.onnx --input c=a.npy", "'c'"),
         ("model.onnx --input a=a.npy --input a.pb", "given twice"),
         ("model.onnx --input a.npy --input b.npy --input a.npy", "no input is left"),
         ("model.onnx --shape a=2x4", "'a'"),
         ("model.onnx --output absent", "absent"),
         ("model.onnx --device abacus", "abacus"),
+        ("model.onnx --output negatd", "did you mean 'negated'?"),
+        ("model.onnx --device refrence", "did you mean 'reference'?"),
         ("model.onnx --save a.npy", "a.npy"),
         ("model.onnx --report absent/report.json", "absent/report.json"),
         ("model.onnx --offline", "tile accelerator"),
@@ -306,6 +327,15 @@ def test_a_failure_names_its_cause(willow, arguments, message):
     [
         ("", "no command"),
         ("walk", "'walk'"),
+        ("profil", "did you mean 'profile'?"),
+        ("run model.onnx --lables x", "did you mean '--labels'?"),
+        ("run model.onnx --threads 1 --threads 2", "given twice"),
+        ("run model.onnx --range 1", "two numbers"),
+        ("run model.onnx --fill 300", "'300'"),
+        ("run model.onnx --save-as png", "needs --save"),
+        ("optimize model.onnx", "-o FILE"),
+        ("optimize model.onnx -o model.onnx", "would replace"),
+        ("profile model.onnx --html model.onnx", "would replace"),
         ("run", "no model"),
         ("run model.onnx a.npy", "--input"),
         ("run model.onnx --speed", "--speed"),
@@ -313,7 +343,7 @@ def test_a_failure_names_its_cause(willow, arguments, message):
         *((f"run model.onnx --shape {shape}", f"'{shape}'") for shape in ("2x3", "a=2x", "a=x3", "a=-1x3", "a=2*3")),
         ("run model.onnx --sharding sideways", "'sideways'"),
         ("run model.onnx --offline --save out", "no outputs"),
-        ("run model.onnx --report model.onnx", "replace the model"),
+        ("run model.onnx --report model.onnx", "would replace"),
         ("compile model.onnx", "-o FILE"),
         ("compile model.onnx model.willow", "-o before"),
         ("cache", "list or clear"),

@@ -10,6 +10,7 @@ from differential import checks, kinds
 from differential.campaign import trials
 from differential.graph import Graph
 from differential.peers import Peers
+from differential.specification import resize
 from differential.steps import Finding, Step
 from differential.tolerance import Tolerance
 from differential.workers import Worker, WorkerLost
@@ -68,6 +69,22 @@ def test_only_an_element_at_a_threshold_may_cross_it(graph):
     y = graph.op("Floor", graph.op("Mul", graph.fed([np.float32([1, 1.1])]), graph.constant(np.float32(3))))
     assert not objection(graph, y, [2, 3])
     assert objection(graph, y, [3, 2])
+
+
+def test_only_a_denormal_may_be_flushed(graph):
+    shares = graph.op("Softmax", graph.fed([np.float32([[0, 91], [0, 80]])]))
+    y = graph.op("Div", shares, shares)
+    assert not objection(graph, y, [[np.nan, 1], [1, 1]])
+    assert objection(graph, y, [[1, 1], [np.nan, 1]])
+
+
+def test_the_specification_decides_where_the_peers_round_coordinates(graph, peers):
+    x = graph.fed([np.float32([0, 4] * 2000).reshape(1, 1, -1)])
+    scales = graph.parameter([1, 1, 1.5], np.float32)
+    graph.op("Resize", x, None, scales, mode="linear", coordinate_transformation_mode="asymmetric")
+    assert peers.outcomes[-1].startswith("confirmed")
+    expected = np.interp(np.arange(6000) / 1.5, np.arange(4000), x.arrays[0].ravel())
+    assert np.abs(resize(graph.steps[0], graph.steps[0].operands(0)).ravel() - expected).max() < 1e-6
 
 
 def test_the_peers_object_to_a_wrong_result(graph, monkeypatch):

@@ -59,8 +59,8 @@ def test_a_file_that_is_cut_short_gives_no_pixels(kind):
 
 @pytest.mark.parametrize(
     ("file", "cause"),
-    [(encoded("TIFF"), "TIFF"), (encoded("JPEG", "CMYK"), "CMYK"), (b"\xff\x4f\xff\x51", "JPEG 2000")],
-    ids=["TIFF", "CMYK", "JPEG 2000"],
+    [(encoded("TIFF"), "TIFF"), (b"\xff\x4f\xff\x51", "JPEG 2000")],
+    ids=["TIFF", "JPEG 2000"],
 )
 def test_refuses(file, cause):
     with pytest.raises(willow.Error, match=f"'subject'.*{cause}.* not supported"):

@@ -78,5 +78,5 @@ def test_refuses_what_it_cannot_time():
         willow.compile(LAYERS).profile({})
     with pytest.raises(willow.Error, match="`runs` must be"):
         willow.compile(LAYERS).profile(feed, runs=0)
-    with pytest.raises(willow.Error, match="only the CPU"):
-        willow.compile(LAYERS, "ipu2", shapes={"x": feed["x"].shape}).profile(feed)
+    with pytest.raises(willow.Error, match="not the reference"):
+        willow.compile(LAYERS, "reference").profile(feed)

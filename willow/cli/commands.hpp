@@ -15,7 +15,18 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The command has done its work and printed its result, which is a no.
+class NegativeResult : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 void runCommand(const Arguments& arguments);
+void inspectCommand(const Arguments& arguments);
+void benchCommand(const Arguments& arguments);
+void profileCommand(const Arguments& arguments);
+void compareCommand(const Arguments& arguments);
+void optimizeCommand(const Arguments& arguments);
 void compileCommand(const Arguments& arguments);
 void cacheCommand(const Arguments& arguments);
 void quickstartCommand(const Arguments& arguments);

@@ -1,31 +1,45 @@
 // `willow compile`: compiles a model, and exports its executable.
 #include <fmt/core.h>
 
-#include "opening.hpp"
+#include "model_arguments.hpp"
 #include "report.hpp"
+#include "willow/text.hpp"
 
 namespace willow::cli {
+namespace {
+
+constexpr Manual kManual{R"(Usage: willow compile MODEL -o FILE [OPTIONS]
+
+Compiles an ONNX model, and exports it as one file for `willow run` and `willow.load`. Given
+an exported file, it exports that again, compiled for this release and this processor.
+)",
+                         R"(  willow compile model.onnx -o model.willow --shape input=1x3x224x224
+  willow compile model.onnx -o model.willow --picture input --fit crop
+  willow compile model.onnx -o model.willow --device ipu2
+)",
+                         "give one model, and -o before the file to write"};
+
+}  // namespace
 
 void compileCommand(const Arguments& arguments) {
-  const std::optional<CompileArguments> given = parseCompileArguments(arguments);
-  if (!given) return;
-  const auto& [model, destination] = *given;
-  std::error_code absent;
-  if (!model.exported && std::filesystem::equivalent(model.path, destination, absent)) {
-    throw Error(fmt::format("{}: the executable would replace its model", destination.string()));
-  }
+  std::filesystem::path destination, reportFile;
+  CommandLine line(kManual);
+  line.option("save,o", "FILE", destination, "the executable to write");
+  line.option("report", "FILE", reportFile, "write the engine's report, as JSON");
+  ModelArguments model;
+  if (!model.parse(line, arguments)) return;
+  if (destination.empty()) throw UsageError("no file to write is given: use -o FILE");
+  if (!model.exported) refuseToReplace(destination, model.path);
+  refuseToReplace(reportFile, model.path);
 
   const Stopwatch opening;
-  const Engine engine = openEngine(model);
+  const Engine engine = model.open();
   if (model.exported && !model.options.shapes.empty()) engine.warmUp(model.options.shapes);
-  const double openTime = opening.milliseconds();
+  logOpening(engine, model.path, opening);
   engine.save(destination);
-
-  const Report report = Report::of(engine);
-  fmt::print("{} on {}: {} in {:.1f} ms\n", model.path.string(), report.device, report.origin(), openTime);
-  fmt::print("{}", report.tileFigures);
-  fmt::print("Saved as {}, {}\n", destination.string(), describeBytes(std::filesystem::file_size(destination)));
-  saveReport(engine, model.reportFile);
+  fmt::print("{}Saved as {}, {}\n", Report::of(engine).tileFigures, destination.string(),
+             describeBytes(std::filesystem::file_size(destination)));
+  saveReport(engine, reportFile);
 }
 
 }  // namespace willow::cli

@@ -1,11 +1,8 @@
-// Random elements, and summaries of elements.
 #include "elements.hpp"
 
 #include <fmt/format.h>
 
 #include <cmath>
-
-#include "willow/error.hpp"
 
 namespace willow::cli {
 namespace {
@@ -71,24 +68,6 @@ std::string statistics(std::span<T> values) {
 }
 
 }  // namespace
-
-Tensor randomTensor(DataType type, const Shape& shape, std::mt19937_64& generator, double low, double high) {
-  Tensor tensor(type, shape);
-  if (type == DataType::STRING) {
-    std::vector<std::string> letters(tensor.size());
-    for (std::string& letter : letters) letter = static_cast<char>('a' + generator() % 26);
-    return Tensor::ofStrings(shape, std::move(letters));
-  }
-  const bool filled = visitElements(tensor, [&]<class T>(std::span<T> values) {
-    for (T& value : values) {
-      // The standard leaves its distributions' algorithms open, so this takes the 24 bits that a float holds.
-      const double fraction = std::ldexp(static_cast<double>(generator() >> 40), -24);
-      value = static_cast<T>(kIsFloat<T> ? low + (high - low) * fraction : std::round(fraction));
-    }
-  });
-  if (!filled) throw Error(fmt::format("cannot make random elements of {}", toString(type)));
-  return tensor;
-}
 
 std::string summarize(const Tensor& tensor, std::string_view indent) {
   if (tensor.type() == DataType::STRING) return fmt::format("{}{}\n", indent, firstElements(tensor.strings()));

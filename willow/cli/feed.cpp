@@ -1,69 +1,129 @@
-// Which file feeds which input, and what the other inputs get.
 #include "feed.hpp"
 
 #include <fmt/core.h>
 
-#include "elements.hpp"
+#include <boost/algorithm/string/case_conv.hpp>
+
+#include "willow/benchmark.hpp"
 #include "willow/tensorfile.hpp"
+#include "willow/text.hpp"
 
 namespace willow::cli {
+namespace {
 
-InputFile InputFile::read(const std::string& argument) {
+namespace fs = std::filesystem;
+
+bool holdsTensors(const fs::path& path) {
+  return std::ranges::count(std::array{".npy", ".npz", ".pb"}, path.extension().string()) > 0;
+}
+
+bool isNamedAsPicture(const fs::path& path) {
+  constexpr std::array kExtensions{".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp",
+                                   ".bmp", ".pbm",  ".pgm", ".ppm",  ".pnm"};
+  return std::ranges::count(kExtensions, boost::to_lower_copy(path.extension().string())) > 0;
+}
+
+/// As NumPy names the arrays that it is given without names.
+bool isUnnamed(const std::string& array) { return array.starts_with("arr_"); }
+
+}  // namespace
+
+std::vector<fs::path> filesIn(const fs::path& folder) {
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    // macOS leaves a hidden "._photo.jpg" beside each file that it copies.
+    const bool isHidden = entry.path().filename().string().starts_with('.');
+    if (!isHidden && !entry.is_directory() && (holdsTensors(entry) || isNamedAsPicture(entry))) files.push_back(entry);
+  }
+  if (files.empty()) throw Error(fmt::format("{}: the folder has no pictures or tensor files", folder.string()));
+  std::ranges::sort(files);
+  return files;
+}
+
+Source::Source(const std::string& argument) : path(argument) {
   // A path may hold an equals sign too.
   std::error_code ignored;
-  const size_t split = std::filesystem::exists(argument, ignored) ? std::string::npos : argument.find('=');
-  if (split == std::string::npos) return {"", argument, readTensor(argument)};
-  const std::filesystem::path path = argument.substr(split + 1);
-  return {argument.substr(0, split), path, readTensor(path)};
+  const size_t split = fs::exists(argument, ignored) ? std::string::npos : argument.find('=');
+  if (split == std::string::npos) return;
+  name = argument.substr(0, split);
+  path = argument.substr(split + 1);
 }
 
-void matchToInputs(std::span<InputFile> files, std::span<const TensorSpec> inputs) {
-  const auto fileFor = [&](const std::string& input) { return std::ranges::find(files, input, &InputFile::input); };
-  for (InputFile& file : files) {
-    if (file.input.empty() && std::ranges::count(inputs, file.content.name, &TensorSpec::name) > 0) {
-      file.input = file.content.name;
-    }
+std::vector<Given> Source::read() const {
+  if (!holdsTensors(path)) return {{name, path, {"", readPicture(path)}, true}};
+  const NamedTensors tensors = readTensors(path);
+  const bool isArchive = path.extension() == ".npz";
+  if (!name.empty() && tensors.size() != 1) return {{name, path, {name, tensors.at(name)}}};
+  std::vector<Given> all;
+  // The names in an archive are the user's own, so a wrong one is an error. A TensorProto's may be anything.
+  for (const NamedTensor& tensor : tensors)
+    all.push_back({name.empty() && isArchive && tensors.size() > 1 && !isUnnamed(tensor.name) ? tensor.name : name,
+                   path, tensor});
+  return all;
+}
+
+void matchToInputs(std::span<Given> tensors, std::span<const TensorSpec> inputs, std::string_view role) {
+  const auto givenFor = [&](const std::string& input) { return std::ranges::find(tensors, input, &Given::input); };
+  for (Given& given : tensors) {
+    if (given.input.empty() && std::ranges::count(inputs, given.content.name, &TensorSpec::name) > 0)
+      given.input = given.content.name;
   }
-  for (InputFile& file : files) {
-    if (file.input.empty()) {
+  for (Given& given : tensors) {
+    if (given.input.empty()) {
       const auto free =
-          std::ranges::find_if(inputs, [&](const auto& spec) { return fileFor(spec.name) == files.end(); });
-      if (free == inputs.end()) {
+          std::ranges::find_if(inputs, [&](const auto& spec) { return givenFor(spec.name) == tensors.end(); });
+      if (free == inputs.end())
         throw Error(
-            fmt::format("{}: no input is left for this file: the model has {}", file.path.string(), inputs.size()));
-      }
-      file.input = free->name;
+            fmt::format("{}: no {} is left for this file: the model has {}", given.path.string(), role, inputs.size()));
+      given.input = free->name;
     }
-    if (const InputFile& first = *fileFor(file.input); &first != &file) {
-      throw Error(
-          fmt::format("input '{}' is given twice: {} and {}", file.input, first.path.string(), file.path.string()));
-    }
+    if (const Given& first = *givenFor(given.input); &first != &given)
+      throw Error(fmt::format("{} '{}' is given twice: {} and {}", role, given.input, first.path.string(),
+                              given.path.string()));
   }
 }
 
-NamedTensors makeFeed(const Engine& engine, std::span<const InputFile> files, std::map<std::string, Shape> shapes,
-                      uint64_t seed) {
-  NamedTensors feed;
-  for (const InputFile& file : files) feed.set(file.input, file.content.tensor);
-
-  const std::vector<TensorSpec> inputs = engine.inputs();
-  const auto examples = engine.exampleShapes();
-  for (const auto& [name, shape] : shapes) {
-    if (!examples.contains(name) && std::ranges::count(inputs, name, &TensorSpec::name) == 0) {
-      throw Error(fmt::format("a shape is given for '{}', which is not an input", name));
-    }
+void fitModelTo(std::span<Given> tensors, ModelArguments& model) {
+  if (model.exported || std::ranges::none_of(tensors, &Given::isPicture)) return;
+  if (model.pictureInput.pixels != PixelFormat::Rgb)
+    throw UsageError("--pixels is for arrays, and a picture's file is given");
+  matchToInputs(tensors, summarizeModel(model.path).inputs);
+  for (const Given& given : tensors) {
+    if (given.isPicture) model.takePictures(given.input);
   }
-  shapes.insert(examples.begin(), examples.end());
-  std::mt19937_64 seeds(seed);
-  for (const TensorSpec& input : inputs) {
-    // A generator for each input, so that giving one from a file leaves the values of the others as they were.
-    std::mt19937_64 generator(seeds());
-    if (feed.find(input.name) || input.form != Form::Tensor) continue;
-    const auto shape = shapes.find(input.name);
-    if (shape == shapes.end()) throw Error(fmt::format("input '{}' has no known shape: use --shape", input.name));
-    feed.set(input.name, randomTensor(input.type, shape->second, generator));
+}
+
+NamedTensors feedOf(std::span<Given> tensors, const Engine& engine) {
+  matchToInputs(tensors, engine.inputs());
+  NamedTensors feed;
+  for (const Given& given : tensors) {
+    const auto& pictures = engine.options().pictureInputs;
+    if (given.isPicture && (!pictures.contains(given.input) || pictures.at(given.input).pixels != PixelFormat::Rgb)) {
+      throw Error(fmt::format("{}: the input '{}' was not compiled for pictures in RGB: see --picture",
+                              given.path.string(), printable(given.input)));
+    }
+    feed.set(given.input, given.content.tensor);
   }
   return feed;
+}
+
+void FeedArguments::declare(CommandLine& line) {
+  line.option(
+      "input,i", "[NAME=]FILE",
+      "a picture, or a .npy, .npz or .pb file. Without NAME it goes to the input that the file names, or else to "
+      "the next one",
+      [this](const std::string& text) { sources.emplace_back(text); }, true);
+  line.option("seed", "N", seed, "for the other inputs, which get random values (default: 0)");
+}
+
+std::vector<Given> FeedArguments::read() const {
+  std::vector<Given> tensors;
+  for (const Source& source : sources) std::ranges::move(source.read(), std::back_inserter(tensors));
+  return tensors;
+}
+
+NamedTensors FeedArguments::feed(std::span<Given> tensors, const Engine& engine, const ModelArguments& model) const {
+  return completeFeed(engine, feedOf(tensors, engine), model.options.shapes, seed);
 }
 
 }  // namespace willow::cli

@@ -1,30 +1,50 @@
-// Putting a model's feed together from tensor files and random values.
+// Putting a model's feed together from files and random values.
 #pragma once
 
-#include <filesystem>
-#include <span>
-#include <string>
-
-#include "willow/engine.hpp"
+#include "model_arguments.hpp"
 
 namespace willow::cli {
 
-struct InputFile {
-  /// Reads the file that an argument `[NAME=]FILE` names.
-  static InputFile read(const std::string& argument);
+/// The files in a folder that could be fed, in the order of their names. Throws if there are none.
+std::vector<std::filesystem::path> filesIn(const std::filesystem::path& folder);
 
-  /// The input that the file feeds. Empty until `matchToInputs`, unless the argument gave it.
+/// One tensor of a file.
+struct Given {
+  /// The input that it feeds. Empty until `matchToInputs`, unless the argument gave it.
   std::string input;
   std::filesystem::path path;
   NamedTensor content;
+  bool isPicture = false;
 };
 
-/// Gives each file without an input the one that has its tensor's name, or else the first one that is still free.
-/// Throws if an input gets two files, or a file none.
-void matchToInputs(std::span<InputFile> files, std::span<const TensorSpec> inputs);
+/// An argument `[NAME=]FILE`.
+struct Source {
+  explicit Source(const std::string& argument);
+  /// Whatever is not named as a tensor's file is taken for a picture.
+  std::vector<Given> read() const;
 
-/// The files' tensors, and random ones, for the engine's other inputs. Those take `shapes`, or else its example shapes.
-NamedTensors makeFeed(const Engine& engine, std::span<const InputFile> files, std::map<std::string, Shape> shapes,
-                      uint64_t seed);
+  std::string name;
+  std::filesystem::path path;
+};
+
+/// Gives each tensor without an input the one of its own name, or else the first one that is still free. Throws if an
+/// input gets two, or a tensor none. `role` is what errors call an input.
+void matchToInputs(std::span<Given> tensors, std::span<const TensorSpec> inputs, std::string_view role = "input");
+
+/// For a model that is not open yet: matches the tensors to its inputs, and declares those that get pictures.
+void fitModelTo(std::span<Given> tensors, ModelArguments& model);
+
+/// Matches the tensors to the engine's inputs.
+NamedTensors feedOf(std::span<Given> tensors, const Engine& engine);
+
+struct FeedArguments {
+  void declare(CommandLine& line);
+  std::vector<Given> read() const;
+  /// The tensors, and random ones for the other inputs.
+  NamedTensors feed(std::span<Given> tensors, const Engine& engine, const ModelArguments& model) const;
+
+  std::vector<Source> sources;
+  uint64_t seed = 0;
+};
 
 }  // namespace willow::cli

@@ -7,8 +7,10 @@
 #include "commands.hpp"
 #include "elements.hpp"
 #include "report.hpp"
+#include "willow/benchmark.hpp"
 #include "willow/builder.hpp"
 #include "willow/engine.hpp"
+#include "willow/text.hpp"
 
 namespace willow::cli {
 namespace {

@@ -3,8 +3,10 @@
 
 #include <fmt/core.h>
 
-#include <fstream>
 #include <nlohmann/json.hpp>
+
+#include "willow/tensorfile.hpp"
+#include "willow/text.hpp"
 
 namespace willow::cli {
 namespace {
@@ -62,24 +64,14 @@ Report Report::of(const Engine& engine) {
           .tileFigures = json.contains("cycles") ? describeCycles(json) + describeTiles(json) : ""};
 }
 
-void saveReport(const Engine& engine, const std::filesystem::path& path) {
-  if (path.empty()) return;
-  std::ofstream file(path);
-  if (!(file << engine.report() << '\n' << std::flush)) {
-    throw Error(fmt::format("{}: cannot write the report: {}", path.string(), std::generic_category().message(errno)));
-  }
-  fmt::print("Saved the report as {}\n", path.string());
+void logOpening(const Engine& engine, const std::filesystem::path& model, const Stopwatch& opening) {
+  const double time = opening.milliseconds();
+  const Report report = Report::of(engine);
+  fmt::print(stderr, "{} on {}: {} in {:.1f} ms\n", printable(model.string()), report.device, report.origin(), time);
 }
 
-std::string describeBytes(uint64_t bytes) {
-  constexpr double kStep = 1000;
-  auto size = static_cast<double>(bytes);
-  if (size < kStep) return fmt::format("{} B", bytes);
-  for (const char* unit : {"kB", "MB"}) {
-    size /= kStep;
-    if (size < kStep) return fmt::format("{:.1f} {}", size, unit);
-  }
-  return fmt::format("{:.1f} GB", size / kStep);
+void saveReport(const Engine& engine, const std::filesystem::path& path) {
+  if (!path.empty()) writeFile(path, engine.report() + '\n');
 }
 
 }  // namespace willow::cli

@@ -25,12 +25,6 @@ struct Report {
   std::string tileFigures;
 };
 
-/// Writes `Engine::report` to a file, and says so. An empty path means that none is wanted.
-void saveReport(const Engine& engine, const std::filesystem::path& path);
-
-/// As in "12.3 MB".
-std::string describeBytes(uint64_t bytes);
-
 class Stopwatch {
  public:
   /// Since the stopwatch was made.
@@ -40,5 +34,11 @@ class Stopwatch {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start_ = Clock::now();
 };
+
+/// Says on stderr where the engine came from, and how long that took.
+void logOpening(const Engine& engine, const std::filesystem::path& model, const Stopwatch& opening);
+
+/// Writes `Engine::report` to a file. An empty path means that none is wanted.
+void saveReport(const Engine& engine, const std::filesystem::path& path);
 
 }  // namespace willow::cli

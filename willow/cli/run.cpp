@@ -1,121 +1,196 @@
-// `willow run`: compiles a model or loads an executable, runs it once, and shows or saves its outputs.
+// `willow run`: runs a model once, or once for each file of a folder, and shows or saves its outputs.
 #include <fmt/core.h>
 
-#include <set>
+#include <deque>
 
 #include "elements.hpp"
-#include "feed.hpp"
-#include "opening.hpp"
 #include "report.hpp"
-#include "willow/tensorfile.hpp"
+#include "saving.hpp"
+#include "willow/labels.hpp"
+#include "willow/text.hpp"
 
 namespace willow::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// With a number, an extension and the suffix of a file being written, this is within the usual limit of 255.
-constexpr size_t kLongestFileStem = 200;
+constexpr Manual kManual{R"(Usage: willow run MODEL [OPTIONS]
 
-/// Opens the model, and matches the files to its inputs, whose names only an engine tells.
-Engine openForFiles(const ModelArguments& model, std::span<InputFile> files) {
-  Engine engine = openEngine(model);
-  const std::vector<TensorSpec> inputs = engine.inputs();
-  matchToInputs(files, inputs);
-  if (model.exported) return engine;
+Compiles an ONNX model or loads an exported executable, runs it, and prints a summary of each
+output. An input that is not given gets random values: from 0 to 1, or 0 or 1 for integers.
+One --input may be a folder, for a run on each of its files. On a tile accelerator it also
+prints the cycles, and the memory of the fullest tile.
+)",
+                         R"(  willow run classifier.onnx --input tiger.jpg --labels classes.txt
+  willow run style.onnx --input photo.jpg --output-range 0,255 --save styled.png
+  willow run style.onnx --input photos --output-range 0,255 --save styled --save-as jpg
+  willow run model.onnx --input tokens=tokens.npy --input mask=mask.npy --save results
+  willow run model.onnx --shape input=1x3x224x224 --device ipu2:2 --offline
+)"};
 
-  // Random inputs take the engine's example shapes, which must agree with the files on the sizes that they share.
-  ModelArguments fitted = model;
-  const auto examples = engine.exampleShapes();
-  bool anyRandom = false;
-  for (const TensorSpec& input : inputs) {
-    const auto file = std::ranges::find(files, input.name, &InputFile::input);
-    if (file == files.end()) {
-      anyRandom = true;
-    } else if (const Shape& shape = file->content.tensor.shape();
-               !examples.contains(input.name) || examples.at(input.name) != shape) {
-      fitted.options.shapes[input.name] = shape;
+constexpr size_t kBarWidth = 30;
+/// Files that are read at once. Each holds a decoded picture.
+constexpr size_t kReadAhead = 4;
+
+class Run {
+ public:
+  bool parse(const Arguments& arguments) {
+    CommandLine line(kManual);
+    feed_.declare(line);
+    fs::path labelFile;
+    line.option("labels", "FILE", labelFile, "print the top classes, by the lines of this file");
+    line.option("top", "N", top_, "how many (default: 5)");
+    saver_.declare(line);
+    line.option("report", "FILE", reportFile_, "write the engine's report, as JSON");
+    if (!model_.parse(line, arguments, "output,o")) return false;
+    if (!labelFile.empty()) labels_ = readLabels(labelFile);
+
+    std::vector<fs::path> sources{model_.path, labelFile};
+    for (Source& source : feed_.sources) {
+      sources.push_back(source.path);
+      if (!fs::is_directory(source.path)) continue;
+      if (varied_) throw UsageError("only one --input may be a folder");
+      varied_ = &source;
+      files_ = filesIn(source.path);
+    }
+    std::ranges::copy(files_, std::back_inserter(sources));
+    std::erase(sources, "");
+    for (const fs::path& source : sources) refuseToReplace(reportFile_, source);
+    saver_.prepare(model_, sources, !varied_);
+    return true;
+  }
+
+  void run() {
+    const Engine engine = varied_ ? runFolder() : runOnce();
+    fmt::print("{}", Report::of(engine).tileFigures);
+    saveReport(engine, reportFile_);
+  }
+
+ private:
+  Engine open(std::span<Given> tensors) {
+    fitModelTo(tensors, model_);
+    const Stopwatch opening;
+    Engine engine = model_.open();
+    logOpening(engine, model_.path, opening);
+    return engine;
+  }
+
+  Engine runOnce() {
+    std::vector<Given> tensors = feed_.read();
+    Engine engine = open(tensors);
+    const NamedTensors feed = feed_.feed(tensors, engine, model_);
+    std::map<std::string, Shape> shapes;
+    for (const auto& [name, tensor] : feed) {
+      const auto given = std::ranges::find(tensors, name, &Given::input);
+      fmt::print(stderr, "Input '{}': {}, {}\n", printable(name), tensor.describe(),
+                 given == tensors.end() ? "random" : "from " + printable(given->path.string()));
+      shapes[name] = tensor.shape();
+    }
+    if (model_.options.tile.offline) {
+      engine.warmUp(shapes);
+      if (Report::of(engine).tileFigures.empty())
+        throw Error(fmt::format("--offline estimates for a tile accelerator, but no part of {} runs on it",
+                                model_.path.string()));
+      return engine;
+    }
+    const Stopwatch running;
+    const NamedTensors outputs = engine.run(feed);
+    fmt::print(stderr, "First run in {:.2f} ms\n", running.milliseconds());
+    fmt::print("{}", describe(outputs));
+    saver_.save(engine, outputs);
+    return engine;
+  }
+
+  /// A file that fails is named, and the others go on.
+  Engine runFolder() {
+    if (model_.options.tile.offline) throw UsageError("--offline runs nothing, so it takes no folder");
+    std::vector<std::vector<Given>> fixed;
+    for (const Source& source : feed_.sources)
+      fixed.push_back(&source == varied_ ? std::vector<Given>() : source.read());
+
+    // Decoding a picture takes longer than many a model does, so the next ones are read meanwhile.
+    std::deque<std::future<std::vector<Given>>> reading;
+    std::optional<Engine> engine;
+    for (size_t i = 0; i < files_.size(); ++i) {
+      while (reading.size() < std::min(kReadAhead, files_.size() - i)) {
+        Source source = *varied_;
+        source.path = files_[i + reading.size()];
+        reading.push_back(std::async(std::launch::async, &Source::read, source));
+      }
+      const bool isRead = attempt([&] { fixed[varied_ - feed_.sources.data()] = reading.front().get(); });
+      reading.pop_front();
+      if (!isRead) continue;
+      std::vector<Given> tensors;
+      for (const std::vector<Given>& some : fixed) std::ranges::copy(some, std::back_inserter(tensors));
+      if (!engine) engine = open(tensors);
+      attempt([&] { runFile(*engine, tensors, files_[i]); }, files_[i].string() + ": ");
+      showProgress(i + 1);
+    }
+    StatusLine::show("");
+    if (failures_ > 0) throw Error(fmt::format("{} of the {} files failed", failures_, files_.size()));
+    return *engine;
+  }
+
+  void runFile(const Engine& engine, std::span<Given> tensors, const fs::path& file) {
+    const NamedTensors outputs = engine.run(feed_.feed(tensors, engine, model_));
+    saver_.save(engine, outputs, file);
+    const std::string text = describe(outputs);
+    StatusLine::show("");
+    if (!saver_.isWanted() || !labels_.empty()) fmt::print("{}:\n{}", printable(file.string()), text);
+  }
+
+  bool attempt(const std::function<void()>& step, const std::string& place = "") {
+    try {
+      step();
+      return true;
+    } catch (const Error& error) {
+      StatusLine::show("");
+      fmt::print(stderr, "willow: {}{}\n", printable(place), error.what());
+      ++failures_;
+      return false;
     }
   }
-  return anyRandom && fitted.options.shapes != model.options.shapes ? openEngine(fitted) : engine;
-}
 
-/// A tensor's name with nothing in it that a file system or a shell would trip on.
-std::string fileStem(std::string_view name) {
-  std::string stem(name.substr(0, kLongestFileStem));
-  for (size_t i = 0; i < stem.size(); ++i) {
-    const bool punctuation = i > 0 && (stem[i] == '.' || stem[i] == '-');
-    if (!std::isalnum(static_cast<unsigned char>(stem[i])) && !punctuation) stem[i] = '_';
+  void showProgress(size_t done) const {
+    StatusLine::show(fmt::format("[{:<{}}] {} of {}", std::string(kBarWidth * done / files_.size(), '#'), kBarWidth,
+                                 done, files_.size()));
   }
-  return stem;
-}
 
-void save(const NamedTensors& outputs, const fs::path& folder) {
-  std::error_code failure;
-  fs::create_directories(folder, failure);
-  if (failure) throw Error(fmt::format("{}: cannot make the folder: {}", folder.string(), failure.message()));
-
-  std::set<std::string> taken;
-  for (const NamedTensor& output : outputs) {
-    std::string stem = fileStem(output.name);
-    for (int number = 2; !taken.insert(stem).second; ++number)
-      stem = fmt::format("{}-{}", fileStem(output.name), number);
-    // NumPy has none of the types that ONNX numbers from bfloat16 on, and its strings lose any zeros at their ends.
-    const DataType type = output.tensor.type();
-    const fs::path path = folder / (stem + (type >= DataType::BFLOAT16 || type == DataType::STRING ? ".pb" : ".npy"));
-    writeTensor(path, output);
-    fmt::print("Saved '{}' as {}\n", output.name, path.string());
+  std::string describe(const NamedTensors& outputs) const {
+    std::string text;
+    if (labels_.empty()) {
+      for (const auto& [name, tensor] : outputs)
+        text += fmt::format("Output '{}': {}\n{}", printable(name), tensor.describe(), summarize(tensor, "  "));
+      return text;
+    }
+    const auto hasClasses = [&](const NamedTensor& output) {
+      return std::ranges::count(output.tensor.shape(), labels_.size()) > 0;
+    };
+    const auto scores = std::ranges::find_if(outputs, hasClasses);
+    for (const auto& item : topClasses((scores == outputs.end() ? outputs[0] : *scores).tensor, labels_, top_)) {
+      if (!text.empty()) text += '\n';
+      for (const auto& [index, label, probability] : item)
+        text += fmt::format("{:<32} {:5.1f}%  class {}\n", printable(label), 100 * probability, index);
+    }
+    return text;
   }
-}
 
-/// Prints what a run on the feed would take, from its shapes alone.
-void estimate(const Engine& engine, const ModelArguments& model, const NamedTensors& feed, const Stopwatch& compiling) {
-  std::map<std::string, Shape> shapes;
-  for (const auto& [name, tensor] : feed) shapes[name] = tensor.shape();
-  engine.warmUp(shapes);
-  const double compileTime = compiling.milliseconds();
-  const Report report = Report::of(engine);
-  if (report.tileFigures.empty()) {
-    throw Error(fmt::format("--offline estimates for a tile accelerator, but on {} no part of {} runs on one",
-                            report.device, model.path.string()));
-  }
-  fmt::print("{} on {}, offline: {} in {:.1f} ms\n", model.path.string(), report.device, report.origin(), compileTime);
-  for (const auto& [name, tensor] : feed) fmt::print("Input '{}': {}\n", name, tensor.describe());
-  fmt::print("{}", report.tileFigures);
-  saveReport(engine, model.reportFile);
-}
+  ModelArguments model_;
+  FeedArguments feed_;
+  Saver saver_;
+  fs::path reportFile_;
+  std::vector<std::string> labels_;
+  int top_ = 5;
+  /// The source that is a folder, if any, and its files.
+  const Source* varied_ = nullptr;
+  std::vector<fs::path> files_;
+  int failures_ = 0;
+};
 
 }  // namespace
 
 void runCommand(const Arguments& arguments) {
-  const std::optional<RunArguments> options = parseRunArguments(arguments);
-  if (!options) return;
-  std::vector<InputFile> files(options->inputs.size());
-  std::ranges::transform(options->inputs, files.begin(), InputFile::read);
-
-  const Stopwatch compiling;
-  const Engine engine = openForFiles(options->model, files);
-  const double compileTime = compiling.milliseconds();
-  const NamedTensors feed = makeFeed(engine, files, options->model.options.shapes, options->seed);
-  if (options->model.options.tile.offline) return estimate(engine, options->model, feed, compiling);
-  const Stopwatch running;
-  const NamedTensors outputs = engine.run(feed);
-  const double runTime = running.milliseconds();
-
-  const Report report = Report::of(engine);
-  fmt::print("{} on {}: {} in {:.1f} ms, first run in {:.2f} ms\n", options->model.path.string(), report.device,
-             report.origin(), compileTime, runTime);
-  for (const auto& [name, tensor] : feed) {
-    const auto file = std::ranges::find(files, name, &InputFile::input);
-    const std::string source = file == files.end() ? "random" : "from " + file->path.string();
-    fmt::print("Input '{}': {}, {}\n", name, tensor.describe(), source);
-  }
-  for (const auto& [name, tensor] : outputs) {
-    fmt::print("Output '{}': {}\n{}", name, tensor.describe(), summarize(tensor, "  "));
-  }
-  fmt::print("{}", report.tileFigures);
-  if (!options->saveFolder.empty()) save(outputs, options->saveFolder);
-  saveReport(engine, options->model.reportFile);
+  if (Run run; run.parse(arguments)) run.run();
 }
 
 }  // namespace willow::cli

@@ -19,6 +19,14 @@ std::vector<Type> resizeAxis(const Operands& in) {
   return {{in[0].element, {in[0].dim(0), shape[1], in[0].dim(2)}}};
 }
 
+std::vector<Type> scalePixels(const Operands& in) {
+  if (in[0].element != DataType::UINT8 || in[0].rank() != 4) fail("it takes pictures of bytes, but {}", in.describe(0));
+  if (!in.symbols.lessOrEqual(1, in[0].dim(1) * in[0].dim(2))) fail("there are no pixels, since {}", in.describe(0));
+  const Dims& size = in.attributes[key::shape];
+  requireNonNegative(in, size, "a size");
+  return {{DataType::FLOAT, {in[0].dim(0), in[0].dim(3), size.at(0), size.at(1)}}};
+}
+
 std::vector<Type> sampleAt(const Operands& in) {
   if (in[0].rank() != in.size() + 1) fail("it needs coordinates for each spatial axis, and {}", in.describe(0));
   requirePixels(in);
@@ -69,6 +77,7 @@ const Op op::ResizeAxis{"ResizeAxis", OpKind::Other, 1, 2,
 const Op op::SampleAt{"SampleAt", OpKind::Other, 2, kAnyNumber, {"filter", "beyond"}, sampleAt};
 const Op op::RoiAlign{"RoiAlign", OpKind::Other, 3, 3,
                       {"window", "scale", "samplesPerBin", "halfPixel", "reduction"}, poolRegions};
+const Op op::ScalePixels{"ScalePixels", OpKind::Other, 1, 1, {"shape"}, scalePixels};
 const Op op::RoiPool{"RoiPool", OpKind::Other, 3, 3, {"window", "scale"}, poolRegions};
 const Op op::MaxPoolIndices{"MaxPoolIndices", OpKind::Other, 1, 1,
                             {"window", "strides", "dilations", "before", "after", "shape", "columnMajor"},
@@ -79,7 +88,7 @@ const Op op::SumWindows{"SumWindows", OpKind::Other, 1, 1,
 
 std::vector<const Op*> imageOps() {
   using namespace op;
-  return {&ResizeAxis, &SampleAt, &RoiAlign, &RoiPool, &MaxPoolIndices, &SumWindows};
+  return {&ResizeAxis, &ScalePixels, &SampleAt, &RoiAlign, &RoiPool, &MaxPoolIndices, &SumWindows};
 }
 
 }  // namespace willow::ir

@@ -27,6 +27,9 @@ namespace op {
 /// antialias, excludeOutside, extrapolation}: Resize along axis 1, through a filter. A span takes the place of
 /// `coordinates`: it says where the first and last results lie, from 0 to 1. Any beyond that are `extrapolation`.
 extern const Op ResizeAxis;
+/// (uint8 x[N,H,W,C]) {shape}: the float32 planes [N,C,shape…], as a linear Resize with half-pixel centres gives them,
+/// and rounded to whole numbers.
+extern const Op ScalePixels;
 /// (x[N,C,…], coordinates[N,P] for each spatial axis) {filter, beyond}: [N,C,P]. Coordinates count pixels.
 extern const Op SampleAt;
 /// (x[N,C,H,W], boxes[R,4], images[R]) {window, scale, samplesPerBin, halfPixel, reduction}: [R,C,window…], the Mean or

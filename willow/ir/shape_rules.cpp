@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "willow/ir/custom_op.hpp"
 #include "willow/ir/forest_ops.hpp"
 #include "willow/ir/image_ops.hpp"
 #include "willow/ir/lookup_ops.hpp"
@@ -84,7 +85,7 @@ const Op& coreOp(std::string_view name) {
     std::map<std::string_view, const Op*> ops;
     for (const auto& family :
          {elementwiseOps(), forestOps(), selectionOps(), movementOps(), recurrentOps(), scatterOps(), quantizedOps(),
-          layerOps(), imageOps(), randomOps(), seriesOps(), lookupOps(), textOps()}) {
+          layerOps(), imageOps(), randomOps(), seriesOps(), lookupOps(), textOps(), customOps()}) {
       for (const Op* op : family) ops[op->name] = op;
     }
     return ops;

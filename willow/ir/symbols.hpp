@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "willow/error.hpp"
@@ -57,6 +58,9 @@ class Symbols {
 
   /// The shape that two broadcast to, by NumPy's rule. Throws if they do not.
   Dims broadcast(const Dims& a, const Dims& b);
+
+  /// Returns the guards, and forgets them.
+  std::vector<Guard> takeGuards() { return std::exchange(guards_, {}); }
 
   const std::vector<Symbol>& all() const { return symbols_; }
   const std::vector<Guard>& guards() const { return guards_; }

@@ -13,19 +13,19 @@ namespace {
 
 /// Recognition comes before the passes that move and fold ops, which would take a pattern apart.
 constexpr Pass kPasses[] = {
-    {"eliminateDeadCode", eliminateDeadCode, false},
-    {"foldShapes", foldShapes, false},
-    {"foldConstants", foldConstants, false},
+    {"eliminateDeadCode", eliminateDeadCode, Use::Always},
+    {"foldShapes", foldShapes, Use::Always},
+    {"foldConstants", foldConstants, Use::Always},
     {"simplify", simplify},
     {"eliminateCommonSubexpressions", eliminateCommonSubexpressions},
-    {"recognizeOneHotProduct", recognizeOneHotProduct},
+    {"recognizeOneHotProduct", recognizeOneHotProduct, Use::Internal},
     {"recognizeActivations", recognizeActivations},
     {"recognizeLayerNorm", recognizeLayerNorm},
     {"recognizeSoftmax", recognizeSoftmax},
-    {"recognizeAttention", recognizeAttention},
+    {"recognizeAttention", recognizeAttention, Use::Internal},
     {"foldPadIntoConv", foldPadIntoConv},
     {"foldBatchNorm", foldBatchNorm},
-    {"moveReshapes", moveReshapes},
+    {"moveReshapes", moveReshapes, Use::Internal},
     {"eliminateTransposes", eliminateTransposes},
 };
 

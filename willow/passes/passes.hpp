@@ -31,11 +31,19 @@ bool recognizeLayerNorm(ir::Graph& graph);
 bool recognizeSoftmax(ir::Graph& graph);
 bool recognizeAttention(ir::Graph& graph);
 
+enum class Use : uint8_t {
+  /// It keeps shape arithmetic or the work on weights out of a run.
+  Always,
+  /// Optional, and of use to any runtime.
+  Portable,
+  /// Optional, and made for Willow's own kernels.
+  Internal,
+};
+
 struct Pass {
   std::string_view name;
   bool (*run)(ir::Graph& graph);
-  /// The others keep shape arithmetic and the work on weights out of a run.
-  bool isOptional = true;
+  Use use = Use::Portable;
 };
 
 /// By priority: `optimize` runs a pass only when those before it have nothing left to do.

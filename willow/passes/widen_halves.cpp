@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "willow/ir/bit_cast.hpp"
+#include "willow/ir/custom_op.hpp"
 #include "willow/passes/decompose.hpp"
 #include "willow/passes/passes.hpp"
 
@@ -24,8 +25,8 @@ void widenHalves(Graph& graph, bool (*keeps)(const Node&)) {
   for (Node& node : graph.nodes()) {
     // A subgraph takes its operands as they are, and is widened on its own.
     if (!subgraphsOf(node).empty()) continue;
-    // Widening changes the bits.
-    if (node.is(op::BitCast)) continue;
+    // Widening changes the bits, and a user's kernel expects the model's types.
+    if (node.is(op::BitCast) || node.is(op::Custom)) continue;
     if (std::ranges::any_of(node.inputs(), isHalf) && !(keeps && keeps(node))) nodes.push_back(&node);
   }
   for (Node* node : nodes) {

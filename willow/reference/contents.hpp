@@ -50,6 +50,9 @@ class GuardedContents {
   /// Says that the input of a loop's body differs from turn to turn.
   void carry(const ir::Value& inner) { carried_.insert(&inner); }
 
+  /// Drops the answers so far, for a caller who takes back the guards that they rest on.
+  void forget() { known_.clear(); }
+
   /// Whether no input's elements, and no loop, bear on the value.
   bool followsFromSizes(const ir::Value& value) const;
   /// Whether no carried value bears on it, and no input of more than kMaxContents elements.

@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "willow/ir/custom_op.hpp"
 #include "willow/ir/random_ops.hpp"
 #include "willow/ir/text_ops.hpp"
 #include "willow/reference/elements.hpp"
@@ -12,13 +13,13 @@
 namespace willow::reference {
 namespace {
 
-Tensor applyEvaluator(Evaluator evaluator, const ir::Attributes& attributes, std::span<const Tensor> inputs,
-                      Tensor result) {
-  std::vector<View> views;
-  for (const Tensor& input : inputs) views.push_back(View::of(input));
-  const View output = View::of(result);
-  evaluator({attributes, views, {&output, 1}});
-  return result;
+std::vector<Tensor> applyEvaluator(Evaluator evaluator, const ir::Attributes& attributes,
+                                   std::span<const Tensor> inputs, std::vector<Tensor> results) {
+  std::vector<View> from(inputs.size()), to(results.size());
+  std::ranges::transform(inputs, from.begin(), View::of);
+  std::ranges::transform(results, to.begin(), View::of);
+  evaluator({attributes, from, to});
+  return results;
 }
 
 std::string placeOf(const ir::Node& node) { return fmt::format("{} ({})", node.origin.describe(), node.op().name); }
@@ -56,7 +57,7 @@ Evaluator evaluatorFor(const ir::Op& op) {
        {elementwiseEvaluators, forestEvaluators, movementEvaluators, productEvaluators, quantizedEvaluators,
         recurrentEvaluators, scatterEvaluators, reductionEvaluators, samplingEvaluators, filteringEvaluators,
         fourierEvaluators, randomEvaluators, regionEvaluators, seriesEvaluators, selectionEvaluators, lookupEvaluators,
-        pictureEvaluators, textEvaluators}) {
+        pictureEvaluators, textEvaluators, customEvaluators}) {
     for (const OpEvaluator& entry : family()) {
       if (entry.op == &op) return entry.evaluator;
     }
@@ -77,8 +78,10 @@ std::vector<Tensor> evaluate(const ir::Node& node, std::span<const Tensor> input
                    [&]() -> std::vector<Tensor> {
                      const Evaluator evaluator = evaluatorFor(node.op());
                      if (!evaluator) fail("the op has no reference evaluation");
-                     Tensor result(node.output()->element(), ir::evaluate(node.output()->shape(), symbols));
-                     return {applyEvaluator(evaluator, node.attributes().bound(symbols), inputs, std::move(result))};
+                     std::vector<Tensor> results;
+                     for (const ir::Value* output : node.outputs())
+                       results.emplace_back(output->element(), ir::evaluate(output->shape(), symbols));
+                     return applyEvaluator(evaluator, node.attributes().bound(symbols), inputs, std::move(results));
                    });
 }
 
@@ -123,13 +126,14 @@ ir::Recipe::Step recipeStep(const ir::Derivation& derivation, DataType type, con
   const ir::Op& op = ir::coreOp(derivation.kernel);
   if (op == ir::op::Reshape) return [shape](std::span<const Tensor> operands) { return operands[0].reshaped(shape); };
   return [=, evaluator = evaluatorFor(op), attributes = derivation.attributes](std::span<const Tensor> operands) {
-    return applyEvaluator(evaluator, *attributes, operands, Tensor(type, shape));
+    return applyEvaluator(evaluator, *attributes, operands, {Tensor(type, shape)}).front();
   };
 }
 
 ir::RecipePtr recipeFor(const ir::Node& node, std::vector<ir::RecipePtr> inputs) {
   if (node.is(ir::op::Constant)) return node[ir::key::recipe];
-  if (node.is(ir::op::FreshSeed) || usesStringTable(node.op()) || !evaluatorFor(node.op()) || !isStatic(node))
+  if (node.is(ir::op::FreshSeed) || node.is(ir::op::Custom) || usesStringTable(node.op()) || !evaluatorFor(node.op()) ||
+      !isStatic(node))
     return nullptr;
   const DataType type = node.output()->element();
   const Shape shape = ir::examples(node.output()->shape());

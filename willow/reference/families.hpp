@@ -13,6 +13,7 @@ struct OpEvaluator {
   Evaluator evaluator;
 };
 
+std::span<const OpEvaluator> customEvaluators();
 std::span<const OpEvaluator> elementwiseEvaluators();
 std::span<const OpEvaluator> forestEvaluators();
 std::span<const OpEvaluator> filteringEvaluators();

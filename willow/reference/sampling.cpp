@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "willow/ir/image_ops.hpp"
 #include "willow/reference/elements.hpp"
 #include "willow/reference/families.hpp"
 #include "willow/support/fail.hpp"
@@ -23,6 +24,15 @@ class AxisMap {
         coordinates_(call.attributes[key::coordinates]),
         rounding_(call.attributes[key::rounding]),
         nearest_(call.attributes[key::interpolation] == ir::Interpolation::Nearest) {}
+
+  /// Linear, with half-pixel centres.
+  AxisMap(int64_t from, int64_t to) : inputSize_(static_cast<double>(from)), outputSize_(static_cast<double>(to)) {}
+
+  std::vector<Sample> all() const {
+    std::vector<Sample> samples(static_cast<size_t>(outputSize_));
+    for (int64_t position = 0; position < std::ssize(samples); ++position) samples[position] = (*this)(position);
+    return samples;
+  }
 
   Sample operator()(int64_t position) const {
     if (inputSize_ == outputSize_ && (scale_ == 0 || scale_ == 1)) return {position};
@@ -77,10 +87,10 @@ class AxisMap {
 
   double inputSize_;
   double outputSize_;
-  double scale_;
-  Coordinates coordinates_;
-  ir::Rounding rounding_;
-  bool nearest_;
+  double scale_ = 0;
+  Coordinates coordinates_ = Coordinates::HalfPixel;
+  ir::Rounding rounding_ = ir::Rounding::Floor;
+  bool nearest_ = false;
 };
 
 using Samples = SmallVector<Sample, 8>;
@@ -120,16 +130,22 @@ void resize(const Call& call) {
   });
 }
 
-constexpr OpEvaluator kEvaluators[] = {{&ir::op::Resize, resize}};
+void scalePixels(const Call& call) {
+  const View &x = call.inputs[0], &output = call.outputs[0];
+  const AxisMap rows(x.shape[1], output.shape[2]), columns(x.shape[2], output.shape[3]);
+  forEachIndex(output.shape, [&](const Extents& index) {
+    const Samples samples{{index[0]}, rows(index[2]), columns(index[3]), {index[1]}};
+    write(output, offsetOf(output, index), std::nearbyint(interpolate(x, samples, 0, 0)));
+  });
+}
+
+constexpr OpEvaluator kEvaluators[] = {{&ir::op::Resize, resize}, {&ir::op::ScalePixels, scalePixels}};
 
 }  // namespace
 
-std::vector<Sample> resizeSamples(const Call& call, int axis) {
-  const AxisMap map(call, axis);
-  std::vector<Sample> samples(call.outputs[0].shape[axis]);
-  for (int64_t position = 0; position < std::ssize(samples); ++position) samples[position] = map(position);
-  return samples;
-}
+std::vector<Sample> resizeSamples(const Call& call, int axis) { return AxisMap(call, axis).all(); }
+
+std::vector<Sample> pixelSamples(int64_t from, int64_t to) { return AxisMap(from, to).all(); }
 
 std::vector<std::optional<double>> resizeCoordinates(const Call& call, int axis) {
   const AxisMap map(call, axis);

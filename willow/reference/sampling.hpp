@@ -13,6 +13,8 @@ struct Sample {
 
 /// One for each output position along that axis of a Resize. Only the call's shapes and attributes are read.
 std::vector<Sample> resizeSamples(const Call& call, int axis);
+/// The same for a ScalePixels, along an axis that goes from one size to another.
+std::vector<Sample> pixelSamples(int64_t from, int64_t to);
 /// The same for a ResizeAxis, as coordinates that may lie beyond the input. Absent where a span leaves the input.
 std::vector<std::optional<double>> resizeCoordinates(const Call& call, int axis);
 

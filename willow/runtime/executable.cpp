@@ -9,7 +9,8 @@
 
 namespace willow::runtime {
 
-Executable compile(ir::Graph graph, const Targets& targets, std::span<const std::string> disabledPasses) {
+Executable compile(ir::Graph graph, const Targets& targets, std::span<const std::string> disabledPasses,
+                   Survey (*survey)(const ir::Graph&)) {
   Executable executable;
   executable.unfused = plan::UnfusedMemory::of(graph);
   for (const ir::Value* input : graph.inputs()) executable.inputNames.push_back(input->name);
@@ -19,6 +20,7 @@ Executable compile(ir::Graph graph, const Targets& targets, std::span<const std:
 
   if (targets.front()->wantsOptimizedGraph()) passes::optimize(graph, disabledPasses);
   if (logs(LogLevel::Debug)) writeLog(LogLevel::Debug, "after the passes: " + toString(graph));
+  if (survey) executable.survey = survey(graph);
 
   plan::Partitioning split =
       plan::partition(graph, [&](const ir::Node& node) { return targets.front()->supports(node); });

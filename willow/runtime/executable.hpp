@@ -16,6 +16,14 @@ struct Partition {
   Program program;
 };
 
+/// What the report tells of a graph, whatever the device.
+struct Survey {
+  /// For each product, convolution, attention and recurrence, the factors of its number of multiply-adds.
+  std::vector<ir::Dims> products;
+  /// The nodes that a tile accelerator leaves to the host. Each has only its op, as its kernel, and its origin.
+  std::vector<Step> offTiles;
+};
+
 struct Executable {
   std::vector<ir::Symbol> symbols;
   std::vector<ir::Guard> guards;
@@ -33,9 +41,12 @@ struct Executable {
   std::vector<std::string> pinnedVariables;
   /// The strings whose handles its constants hold.
   StringTable strings;
+  Survey survey;
 };
 
-/// Optimises, partitions and lowers an imported graph. The weights are still recipes.
-Executable compile(ir::Graph graph, const Targets& targets, std::span<const std::string> disabledPasses);
+/// Optimises, partitions and lowers an imported graph. The weights are still recipes. `survey` sees the graph as
+/// the partitioner does.
+Executable compile(ir::Graph graph, const Targets& targets, std::span<const std::string> disabledPasses,
+                   Survey (*survey)(const ir::Graph&) = nullptr);
 
 }  // namespace willow::runtime

@@ -79,6 +79,17 @@ std::shared_ptr<Executor::Bound> Executor::bindingFor(SymbolValues symbols) cons
   return bound;
 }
 
+std::vector<PlacedBuffer> Executor::buffers(SymbolValues symbols) const {
+  const std::shared_ptr<const ArenaLayout> arena = bindingFor(symbols)->binding.arena;
+  const std::vector<plan::Lifetime> lifetimes = plan::lifetimesOf(binder_.jobs(), arena->bytes.size());
+  std::vector<PlacedBuffer> placed;
+  for (size_t i = 0; i < lifetimes.size(); ++i) {
+    if (lifetimes[i].first >= 0 && arena->bytes[i] > 0)
+      placed.push_back({arena->placement.offsets[i], arena->bytes[i], lifetimes[i]});
+  }
+  return placed;
+}
+
 void Executor::warmUp(SymbolValues symbols) const {
   const int64_t needed = memoryUse(symbols).arenaBytes;
   ArenaLoan arena(*this);

@@ -20,6 +20,7 @@ class Executor final : public Runner {
            const RunOptions& options) const override;
   void warmUp(SymbolValues symbols) const override;
   MemoryUse memoryUse(SymbolValues symbols) const override { return bindingFor(symbols)->binding.memory(); }
+  std::vector<PlacedBuffer> buffers(SymbolValues symbols) const override;
 
  private:
   struct Arena {

@@ -50,6 +50,7 @@ class Reader {
     executable.tensors = getAll(root_.tensors());
     executable.observedValues = root_.observed_values();
     executable.pinnedVariables = getAll(root_.pinned_variables());
+    executable.survey = {getAll(root_.products()), getAll(root_.off_tiles())};
     for (const flatbuffers::String* text : *root_.strings()) executable.strings.add(text->string_view());
     return executable;
   }
@@ -121,6 +122,7 @@ class Reader {
 
   static std::string get(const flatbuffers::String& text) { return text.str(); }
   static std::vector<int> get(const stored::Buffers& buffers) { return copyOf(buffers.numbers()); }
+  ir::Dims get(const stored::Factors& factors) const { return pick(dims_, factors.dims()); }
   ir::Type get(const stored::Type& type) const { return {dataTypeFromOnnx(type.element()), pick(dims_, type.sizes())}; }
 
   static TensorSpec get(const stored::TensorSpec& spec) {

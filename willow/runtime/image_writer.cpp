@@ -33,9 +33,11 @@ class Writer {
     const auto tensors = putAll(executable.tensors);
     const auto pinned = putAll(executable.pinnedVariables);
     const auto strings = putAll(executable.strings.sorted());
+    const auto products = putAll(executable.survey.products);
+    const auto offTiles = putAll(executable.survey.offTiles);
     out_.Finish(stored::CreateExecutableDirect(out_, &dims_, &weights_, &symbols, &guards, &inputs, &outputs, &slots,
                                                &partitions, &tensors, &unfused, &steps_, &pinned,
-                                               executable.observedValues, &strings));
+                                               executable.observedValues, &strings, &products, &offTiles));
     return {reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()};
   }
 
@@ -90,6 +92,11 @@ class Writer {
   Offset<stored::Type> put(const ir::Type& type) {
     const auto sizes = putAll(type.shape);
     return stored::CreateTypeDirect(out_, static_cast<uint8_t>(type.element), &sizes);
+  }
+
+  Offset<stored::Factors> put(const ir::Dims& factors) {
+    const auto dims = putAll(factors);
+    return stored::CreateFactorsDirect(out_, &dims);
   }
 
   Offset<stored::TensorSpec> put(const TensorSpec& spec) {

@@ -15,6 +15,13 @@ struct MemoryUse {
   int64_t lowerBoundBytes = 0;
 };
 
+/// A part of an arena, and the first and last of the program's steps that use it.
+struct PlacedBuffer {
+  int64_t offset = 0;
+  int64_t bytes = 0;
+  plan::Lifetime steps;
+};
+
 /// A program that is ready to run, from any number of threads at once.
 class Runner {
  public:
@@ -27,6 +34,7 @@ class Runner {
   /// Takes the costs of the first run at those sizes, and keeps the memory for it.
   virtual void warmUp(SymbolValues symbols) const = 0;
   virtual MemoryUse memoryUse(SymbolValues symbols) const = 0;
+  virtual std::vector<PlacedBuffer> buffers(SymbolValues /*symbols*/) const { return {}; }
   /// A JSON object with the fields that this target adds to a report.
   virtual std::string report() const { return "{}"; }
 };

@@ -13,6 +13,7 @@
 #include "willow/targets/reference/reference_target.hpp"
 #include "willow/targets/tile/machine_description.hpp"
 #include "willow/targets/tile/tile_target.hpp"
+#include "willow/text.hpp"
 
 namespace willow {
 
@@ -25,7 +26,7 @@ std::vector<std::string> instructionSets() {
 std::vector<std::string> optionalPasses() {
   std::vector<std::string> names;
   for (const passes::Pass& pass : passes::allPasses()) {
-    if (pass.isOptional) names.emplace_back(pass.name);
+    if (pass.use != passes::Use::Always) names.emplace_back(pass.name);
   }
   names.insert(names.end(), {std::string(cpu::kFuseBands), std::string(cpu::kFuseElementwise),
                              std::string(cpu::kPairProducts), std::string(cpu::kUpdateInPlace)});
@@ -53,13 +54,13 @@ int64_t cacheLimitFromEnvironment() {
   return bytes;
 }
 
-void requireOneOf(std::string_view what, const std::string& value, const std::vector<std::string>& choices) {
-  if (std::ranges::count(choices, value) == 0) {
-    fail("the {} '{}' is not available; there are '{}'", what, value, fmt::join(choices, "', '"));
-  }
-}
-
 }  // namespace
+
+void requireOneOf(std::string_view what, const std::string& value, const std::vector<std::string>& choices) {
+  if (std::ranges::count(choices, value) > 0) return;
+  fail("the {} '{}' is not available{}; there are '{}'", what, value, suggestion(value, choices),
+       fmt::join(choices, "', '"));
+}
 
 CompileOptions resolve(CompileOptions options) {
   if (options.threads < 0 || options.threads > kMaxThreads) {
@@ -88,6 +89,9 @@ CompileOptions resolve(CompileOptions options) {
   requireOneOf("instruction set", options.instructionSet, instructionSets());
   for (const std::string& name : options.outputs) {
     if (std::ranges::count(options.outputs, name) > 1) fail("the output '{}' is asked for twice", name);
+  }
+  for (const CustomOp& op : options.extensions.ops) {
+    if (!op.kernel) fail("the custom op '{}' has no kernel", op.name);
   }
   return options;
 }

@@ -6,6 +6,9 @@
 
 namespace willow::session {
 
+/// Throws an error that lists the choices, and names the nearest.
+void requireOneOf(std::string_view what, const std::string& value, const std::vector<std::string>& choices);
+
 /// The options, checked, with every default that comes from the environment or the machine filled in.
 CompileOptions resolve(CompileOptions options);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "willow/onnx/builder/source.hpp"
+#include "willow/onnx/import/custom.hpp"
+#include "willow/onnx/model/files.hpp"
 #include "willow/runtime/interruption.hpp"
 #include "willow/session/devices.hpp"
 #include "willow/session/export_file.hpp"
@@ -35,7 +37,8 @@ decltype(auto) inModel(const std::string& file, const Body& body) {
 /// As `Variant::run`, with a table for the strings of this one attempt, which ends with it.
 std::optional<std::vector<ir::Symbol>> runWithStrings(const session::Selection& selection, const NamedTensors& feed,
                                                       NamedTensors& outputs, const RunOptions& options,
-                                                      int64_t memoryLimit) {
+                                                      const CompileOptions& settings) {
+  const importer::CustomKernels kernels(settings.extensions.ops);
   StringTable strings(&selection.variant->executable().strings);
   const ActiveStrings active(strings);
   for (const NamedTensor& input : feed) strings.addAll(input.tensor);
@@ -46,7 +49,7 @@ std::optional<std::vector<ir::Symbol>> runWithStrings(const session::Selection& 
   };
   // A tensor of strings never changes, so one that is given as a buffer is replaced.
   replaceStrings([](const Tensor& given) { return Tensor(DataType::STRING, given.shape()); });
-  auto observed = selection.variant->run(selection.symbols, feed, outputs, options, memoryLimit);
+  auto observed = selection.variant->run(selection.symbols, feed, outputs, options, settings.memoryLimit);
   if (!observed) replaceStrings([&](const Tensor& handles) { return strings.spelledOut(handles); });
   return observed;
 }
@@ -64,9 +67,11 @@ class Engine::State {
                   ? nullptr
                   : std::make_unique<runtime::EngineCache>(options.cacheDir, options.cacheLimit, options.threads)),
         source(std::move(origin), cache.get(), options.threads),
-        interface(options.fixShapes ? session::withFixedShapes(source.interface(), options.shapes)
-                                    : source.interface()),
-        shapes(session::completeShapes(interface, options.shapes)),
+        interface(options.fixShapes
+                      ? session::withFixedShapes(session::withPictures(source.interface(), options), options.shapes)
+                      : session::withPictures(source.interface(), options)),
+        shapes(
+            session::completeShapes(interface, options.shapes, session::examplePictures(source.interface(), options))),
         variants(source, options, cache.get()) {
     if (exported) variants.restore(exported->images(imageTag()), exported->weights());
     if (variants.snapshot().variants.empty()) prepare();
@@ -76,7 +81,11 @@ class Engine::State {
   /// Names what can run this engine's images.
   std::string imageTag() const {
     const runtime::Targets& targets = variants.targets();
-    return runtime::buildIdentity().then(runtime::identityOf(targets)).hex() + " " + targets.front()->name();
+    return runtime::buildIdentity()
+               .then(runtime::identityOf(targets))
+               .then(session::identityOf(options.extensions))
+               .hex() +
+           " " + targets.front()->name();
   }
 
   const std::string file;
@@ -92,7 +101,7 @@ class Engine::State {
   void prepare() {
     const auto hasShape = [&](const TensorSpec& input) { return shapes.contains(input.name); };
     const auto isGuessed = [&](const TensorSpec& input) {
-      return !options.shapes.contains(input.name) && std::ranges::count(*input.shape, -1) > 0;
+      return !options.shapes.contains(input.name) && (!input.shape || std::ranges::count(*input.shape, -1) > 0);
     };
     const auto postpone = [](std::string_view reason) {
       writeLog(LogLevel::Info, fmt::format("compiling waits for the first run: {}", reason));
@@ -114,15 +123,16 @@ Engine Engine::compile(const std::filesystem::path& model, const CompileOptions&
   const CompileOptions resolved = session::resolve(options);
   if (isExecutable(model)) fail("{}: this is an exported executable, which is loaded and not compiled", model.string());
   return inModel(model.string(), [&] {
-    return Engine(
-        std::make_shared<State>(session::ModelOrigin::ofPath(model, resolved.threads), model.string(), resolved));
+    return Engine(std::make_shared<State>(session::ModelOrigin::ofPath(model, resolved.threads).rewritten(resolved),
+                                          model.string(), resolved));
   });
 }
 
 Engine Engine::compileBytes(std::string_view model, const CompileOptions& options) {
   const CompileOptions resolved = session::resolve(options);
   return inModel("", [&] {
-    return Engine(std::make_shared<State>(session::ModelOrigin::ofBytes(model, resolved.threads), "", resolved));
+    return Engine(std::make_shared<State>(session::ModelOrigin::ofBytes(model, resolved.threads).rewritten(resolved),
+                                          "", resolved));
   });
 }
 
@@ -144,6 +154,10 @@ Engine Engine::load(const std::filesystem::path& executable, const CompileOption
   });
 }
 
+Engine Engine::open(const std::filesystem::path& path, const CompileOptions& options) {
+  return isExecutable(path) ? load(path, options) : compile(path, options);
+}
+
 bool Engine::isExecutable(const std::filesystem::path& path) { return session::startsLikeExport(path); }
 
 void Engine::save(const std::filesystem::path& path) const {
@@ -162,6 +176,25 @@ void Engine::saveModel(const std::filesystem::path& path) const {
   });
 }
 
+Model Engine::model() const {
+  return inModel(state_->file, [&] { return editing::modelOf(state_->source.files()); });
+}
+
+Engine Engine::withOutputs(std::vector<std::string> names) const {
+  CompileOptions options = state_->options;
+  options.outputs = std::move(names);
+  options.pictureOutputs.clear();
+  options.compileOnRun = true;
+  options = session::resolve(options);
+  options.cacheDir.clear();
+  const Engine other = inModel(state_->file, [&] {
+    const auto origin = session::ModelOrigin::ofFiles(state_->source.files(), state_->source.label(), options.threads);
+    return Engine(std::make_shared<State>(origin, state_->file, options));
+  });
+  if (const NamedTensors weights = state_->variants.snapshot().weights; weights.size() > 0) other.setWeights(weights);
+  return other;
+}
+
 NamedTensors Engine::run(const NamedTensors& feed, const RunOptions& options) const {
   NamedTensors outputs;
   run(feed, outputs, options);
@@ -176,7 +209,7 @@ void Engine::run(const NamedTensors& feed, NamedTensors& outputs, const RunOptio
     for (session::Attempts attempts;;) {
       const session::Selection selection = state_->variants.select(feed, state_->options.compileOnRun, true, attempts);
       selection.variant->checkBuffers(feed, outputs);
-      auto observed = runWithStrings(selection, feed, outputs, options, state_->options.memoryLimit);
+      auto observed = runWithStrings(selection, feed, outputs, options, state_->options);
       if (!observed) return;
       if (attempts.hasFailed(selection.variant->image()))
         fail("the sizes that depend on data differ from one attempt to the next");
@@ -255,7 +288,7 @@ void Engine::runInPlace(const session::Selection& selection, const NamedTensors&
                         const RunOptions& options) const {
   inModel(state_->file, [&] {
     runtime::throwIfInterrupted(options);
-    runWithStrings(selection, feed, outputs, options, state_->options.memoryLimit);
+    runWithStrings(selection, feed, outputs, options, state_->options);
   });
 }
 
@@ -292,12 +325,18 @@ std::vector<TensorSpec> Engine::tensors() const {
   return declared;
 }
 
-std::map<std::string, Shape> Engine::exampleShapes() const { return state_->shapes; }
+std::map<std::string, Shape> Engine::exampleShapes(const std::map<std::string, Shape>& given) const {
+  return inModel(state_->file, [&] { return session::completeShapes(state_->interface, given, state_->shapes); });
+}
 
-std::string Engine::report() const { return session::writeReport(state_->options, state_->variants); }
+std::string Engine::report() const { return session::writeReport(*this, state_->source, state_->variants); }
 
 std::string Engine::profile(const NamedTensors& feed, int runs) const {
-  return session::writeProfile(state_->options, runs, [&] { run(feed); });
+  return session::writeProfile(*this, feed, runs);
+}
+
+std::string Engine::graphAfter(const std::string& pass) const {
+  return inModel(state_->file, [&] { return state_->variants.maker().graphAfter(pass, state_->shapes); });
 }
 
 }  // namespace willow

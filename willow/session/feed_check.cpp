@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "willow/onnx/import/parts.hpp"
+#include "willow/onnx/import/pictures.hpp"
 #include "willow/runtime/name_search.hpp"
 #include "willow/support/extents.hpp"
 #include "willow/support/fail.hpp"
+#include "willow/text.hpp"
 
 namespace willow::session {
 namespace {
@@ -34,6 +36,12 @@ int64_t defaultSize(const Shape& declared, size_t axis) {
   if (axis == 0) return 1;
   if (isPicture && axis == 1 && declared[3] != 1 && declared[3] != 3) return 3;
   return isPicture ? 224 : declared.size() > 4 ? 32 : 128;
+}
+
+std::vector<std::string> namesOf(const std::vector<TensorSpec>& specs) {
+  std::vector<std::string> names(specs.size());
+  std::ranges::transform(specs, names.begin(), &TensorSpec::name);
+  return names;
 }
 
 std::string_view nameOf(Form form) { return form == Form::Map ? "map" : "sequence"; }
@@ -85,10 +93,9 @@ const TensorSpec& inputNamed(const importer::Interface& interface, const std::st
   for (const auto* specs : {&interface.inputs, &interface.optionalInputs}) {
     if (const auto found = std::ranges::find(*specs, name, &TensorSpec::name); found != specs->end()) return *found;
   }
-  std::vector<std::string> names;
-  for (const TensorSpec& input : interface.inputs) names.push_back("'" + input.name + "'");
-  fail("the model has no input named '{}'; it takes {}", name,
-       names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
+  const std::vector<std::string> names = namesOf(interface.inputs);
+  fail("the model has no input named '{}'{}; it takes {}", name, suggestion(name, names),
+       names.empty() ? "none" : fmt::format("'{}'", fmt::join(names, "', '")));
 }
 
 void checkFeed(const importer::Interface& interface, const NamedTensors& feed) {
@@ -124,6 +131,30 @@ importer::Interface withFixedShapes(importer::Interface interface, const std::ma
   return interface;
 }
 
+importer::Interface withPictures(importer::Interface interface, const CompileOptions& options) {
+  const auto takePixels = [](std::vector<TensorSpec>& specs, const auto& pictures) {
+    for (TensorSpec& spec : specs) {
+      if (pictures.contains(spec.name)) spec = {spec.name, DataType::UINT8};
+    }
+  };
+  takePixels(interface.inputs, options.pictureInputs);
+  takePixels(interface.optionalInputs, options.pictureInputs);
+  takePixels(interface.outputs, options.pictureOutputs);
+  for (auto& [name, bearers] : interface.namedSizes)
+    std::erase_if(bearers, [&](const auto& bearer) { return options.pictureInputs.contains(bearer.first); });
+  return interface;
+}
+
+std::map<std::string, Shape> examplePictures(const importer::Interface& declared, const CompileOptions& options) {
+  std::map<std::string, Shape> shapes;
+  for (const auto& picture : options.pictureInputs) {
+    const TensorSpec& input = inputNamed(declared, picture.first);
+    shapes[input.name] = withPlace([&] { return fmt::format("input '{}'", input.name); },
+                                   [&] { return importer::examplePicture(picture.second, input); });
+  }
+  return shapes;
+}
+
 Tensor emptyState(const importer::Interface& interface, const std::string& name, const NamedTensors& feed) {
   const TensorSpec& spec = inputNamed(interface, name);
   if (!spec.shape) fail("the state '{}' has no declared shape, so its first value must be fed", name);
@@ -147,7 +178,8 @@ Tensor emptyState(const importer::Interface& interface, const std::string& name,
 
 const TensorSpec& weightNamed(const importer::Interface& interface, const std::string& name) {
   const auto found = std::ranges::find(interface.weights, name, &TensorSpec::name);
-  if (found == interface.weights.end()) fail("the model has no weight named '{}'", name);
+  if (found == interface.weights.end())
+    fail("the model has no weight named '{}'{}", name, suggestion(name, namesOf(interface.weights)));
   return *found;
 }
 

@@ -11,6 +11,11 @@ void checkFeed(const importer::Interface& interface, const NamedTensors& feed);
 /// The interface as it is where `shapes` are the only ones that those inputs take.
 importer::Interface withFixedShapes(importer::Interface interface, const std::map<std::string, Shape>& shapes);
 
+/// The interface as it is where those inputs take pictures, which may have any rank.
+importer::Interface withPictures(importer::Interface interface, const CompileOptions& options);
+/// The shapes of the pictures that those are tuned for, unless the options give others.
+std::map<std::string, Shape> examplePictures(const importer::Interface& declared, const CompileOptions& options);
+
 /// These throw unless the model has one of that name.
 const TensorSpec& inputNamed(const importer::Interface& interface, const std::string& name);
 const TensorSpec& weightNamed(const importer::Interface& interface, const std::string& name);

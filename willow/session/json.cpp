@@ -25,9 +25,30 @@ void from_json(const Json& json, TensorSpec& spec) {
 }
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Sharding, {{Sharding::Auto, "auto"}, {Sharding::Manual, "manual"}, {Sharding::Off, "off"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(PictureLayout, {{PictureLayout::Auto, "auto"},
+                                             {PictureLayout::Nchw, "nchw"},
+                                             {PictureLayout::Nhwc, "nhwc"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(PixelFormat, {{PixelFormat::Rgb, "rgb"},
+                                           {PixelFormat::Bgr, "bgr"},
+                                           {PixelFormat::Nv12, "nv12"},
+                                           {PixelFormat::I420, "i420"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Fit, {{Fit::Stretch, "stretch"}, {Fit::Crop, "crop"}, {Fit::Letterbox, "letterbox"}})
+
+void to_json(Json& json, const PictureCoding& coding) {
+  json = {{"layout", coding.layout}, {"bgr", coding.bgr}, {"mean", coding.mean}, {"deviation", coding.deviation}};
+  if (coding.range) json["range"] = *coding.range;
+}
+
+void from_json(const Json& json, PictureCoding& coding) {
+  coding = {json.at("layout"), json.at("bgr"), std::nullopt, json.at("mean"), json.at("deviation")};
+  if (json.contains("range")) coding.range = json.at("range").get<std::array<double, 2>>();
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PictureInput, coding, pixels, fit, width, height, fill)
 
 namespace importer {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Interface, inputs, optionalInputs, outputs, weights, externalFiles, namedSizes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Interface, inputs, optionalInputs, outputs, weights, ops, parameters, externalFiles,
+                                   namedSizes)
 }
 
 namespace session {
@@ -50,6 +71,8 @@ void forEachKeptOption(Options& options, const Visit& visit) {
   visit("pipelining", options.tile.pipelining);
   visit("replicas", options.tile.replicas);
   visit("stream_weights", options.tile.streamWeights);
+  visit("picture_inputs", options.pictureInputs);
+  visit("picture_outputs", options.pictureOutputs);
 }
 
 Json keptOptions(const CompileOptions& options) {
@@ -67,6 +90,12 @@ std::string encodeInterface(const importer::Interface& interface) {
 }
 
 importer::Interface decodeInterface(std::string_view bytes) { return Json::from_cbor(bytes); }
+
+std::string encodePictures(const CompileOptions& options) {
+  std::string bytes;
+  Json::to_cbor(Json::array({options.pictureInputs, options.pictureOutputs}), bytes);
+  return bytes;
+}
 
 std::string encodeManifest(const Manifest& manifest) {
   const Json json{{"options", keptOptions(manifest.options)}, {"sections", manifest.sections}};

@@ -9,6 +9,9 @@ namespace willow::session {
 std::string encodeInterface(const importer::Interface& interface);
 importer::Interface decodeInterface(std::string_view bytes);
 
+/// For the cache's key.
+std::string encodePictures(const CompileOptions& options);
+
 /// The table of contents of an exported executable, as docs/executables.md gives it.
 struct Manifest {
   struct Section {

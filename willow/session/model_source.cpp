@@ -1,5 +1,6 @@
 #include "willow/session/model_source.hpp"
 
+#include "willow/onnx/model/files.hpp"
 #include "willow/session/json.hpp"
 #include "willow/support/checksum.hpp"
 #include "willow/support/fail.hpp"
@@ -46,6 +47,24 @@ ModelOrigin ModelOrigin::ofBytes(std::string_view model, int threads) {
           false};
 }
 
+ModelOrigin ModelOrigin::ofFiles(ModelFiles files, std::string label, int threads) {
+  const auto read = [files = std::move(files)](const File& file) {
+    return file ? files.external.at(*file) : files.model;
+  };
+  return {std::move(label), [=](const File& file) { return willow::checksum(read(file).bytes, threads); }, read, false};
+}
+
+ModelOrigin ModelOrigin::rewritten(const CompileOptions& options) const {
+  if (options.extensions.rewrites.empty()) return *this;
+  ModelFiles files{read(std::nullopt)};
+  for (const std::string& location : importer::readInterface(files.model).externalFiles)
+    files.external[location] = read(location);
+  Model model = editing::modelOf(files);
+  for (const CustomRewrite& rewrite : options.extensions.rewrites)
+    withPlace([] { return "in a custom rewrite"; }, [&] { rewrite(model); });
+  return ofFiles(editing::filesOf(model), label, options.threads);
+}
+
 ModelSource::ModelSource(ModelOrigin origin, const runtime::EngineCache* cache, int threads)
     : origin_(std::move(origin)), cache_(cache), threads_(threads) {
   if (cache_ && recognize()) return;
@@ -73,6 +92,7 @@ bool ModelSource::recognize() {
 }
 
 void ModelSource::settle() {
+  if (!origin_.lasts) origin_ = {.label = origin_.label, .lasts = false};
   if (!cache_ || !inMemory_) return;
   runtime::Pieces summary;
   summary.add(SharedBytes::of(encodeInterface(interface_)));

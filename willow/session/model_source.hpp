@@ -21,6 +21,10 @@ struct ModelOrigin {
 
   static ModelOrigin ofPath(const std::filesystem::path& path, int threads);
   static ModelOrigin ofBytes(std::string_view model, int threads);
+  static ModelOrigin ofFiles(importer::ModelFiles files, std::string label, int threads);
+
+  /// The model as the custom rewrites leave it.
+  ModelOrigin rewritten(const CompileOptions& options) const;
 };
 
 /// Without a cache the model stays in memory. With one it stays in an entry, which takes no memory until a new variant

@@ -105,13 +105,7 @@ Json describe(const TimedStep& step, double floorOfCall) {
           {"floor_seconds", static_cast<double>(calls) * floorOfCall}};
 }
 
-}  // namespace
-
-std::string writeProfile(const CompileOptions& options, int runs, const std::function<void()>& run) {
-  if (options.device != "cpu")
-    fail("only the CPU's steps can be timed, but the device is '{}'; a tile accelerator's report has its cycles",
-         options.device);
-  if (runs < 1) fail("a profile needs at least one run, but {} are asked for", runs);
+Json profileCpu(const CompileOptions& options, int runs, const std::function<void()>& run) {
   // The first run may compile, or refuse the feed. The second refills the caches that the probes have emptied.
   run();
   const kernels::Peaks peaks = kernels::measurePeaks(isaOf(options), options.threads);
@@ -132,6 +126,45 @@ std::string writeProfile(const CompileOptions& options, int runs, const std::fun
   for (const TimedStep& step : timings.steps) weightBytes += step.work.weightBytes;
   for (const TimedStep& step : timings.steps)
     profile["steps"].push_back(describe(step, floorOf(step.work, weightBytes, peaks)));
+  return profile;
+}
+
+/// The simulator's cycles are the same on every run.
+Json profileTiles(const Json& report) {
+  if (!report.contains("layers")) fail("no part of the model runs on the tile accelerator, so profile it on the CPU");
+  const double cycleSeconds = report.at("seconds").get<double>() / std::max(report.at("cycles").get<double>(), 1.0);
+  Json profile{{"seconds", report.at("seconds")}, {"steps", Json::array()}};
+  for (const Json& layer : report.at("layers")) {
+    Json phases = layer;
+    phases.erase("name");
+    int64_t cycles = 0;
+    for (const Json& phase : phases) cycles += phase.get<int64_t>();
+    profile["steps"].push_back({{"nodes", Json::array({layer.at("name")})},
+                                {"seconds", static_cast<double>(cycles) * cycleSeconds},
+                                {"cycles", phases}});
+  }
+  return profile;
+}
+
+}  // namespace
+
+std::string writeProfile(const Engine& engine, const NamedTensors& feed, int runs) {
+  const CompileOptions& options = engine.options();
+  if (options.device == "reference") fail("only the CPU and tile accelerators have a profile, and not the reference");
+  if (runs < 1) fail("a profile needs at least one run, but {} are asked for", runs);
+  Json profile;
+  if (options.device == "cpu") {
+    profile = profileCpu(options, runs, [&] { engine.run(feed); });
+  } else if (options.tile.offline) {
+    std::map<std::string, Shape> shapes;
+    for (const auto& [name, tensor] : feed) shapes[name] = tensor.shape();
+    engine.warmUp(shapes);
+  } else {
+    engine.run(feed);
+  }
+  const Json report = Json::parse(engine.report());
+  if (profile.is_null()) profile = profileTiles(report);
+  profile["report"] = report;
   // A model's names need not be UTF-8.
   return profile.dump(2, ' ', false, Json::error_handler_t::replace);
 }

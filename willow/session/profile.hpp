@@ -5,7 +5,7 @@
 
 namespace willow::session {
 
-/// JSON, with the fields that docs/engine.md lists. Takes resolved options. `run` runs the engine once, on this thread.
-std::string writeProfile(const CompileOptions& options, int runs, const std::function<void()>& run);
+/// JSON, with the fields that docs/tools.md lists.
+std::string writeProfile(const Engine& engine, const NamedTensors& feed, int runs);
 
 }  // namespace willow::session

@@ -7,6 +7,39 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+Json describe(const std::vector<TensorSpec>& specs) {
+  Json list = Json::array();
+  for (const TensorSpec& spec : specs) {
+    Json shape = spec.shape ? Json(*spec.shape) : Json();
+    if (spec.shape) std::ranges::replace(shape, Json(-1), Json());
+    list.push_back({{"name", spec.name},
+                    {"type", spec.type == DataType::UNDEFINED ? Json() : Json(toString(spec.type))},
+                    {"shape", shape}});
+  }
+  return list;
+}
+
+/// Where sizes depend on data, those of the examples stand in.
+std::vector<int64_t> symbolsOf(const Selection& selection) {
+  const runtime::Executable& executable = selection.variant->executable();
+  return executable.observedValues > 0 ? examplesOf(executable.symbols)
+                                       : std::vector(selection.symbols.begin(), selection.symbols.end());
+}
+
+void addSurvey(Json& report, const runtime::Survey& survey, runtime::SymbolValues symbols) {
+  double flops = 0;
+  for (const ir::Dims& factors : survey.products) {
+    double product = 2;
+    for (const ir::Dim& factor : factors) product *= static_cast<double>(factor.evaluate(symbols));
+    flops += product;
+  }
+  report["flops"] = flops;
+  Json& unsupported =
+      report["unsupported"] = {{"cpu", Json::array()}, {"reference", Json::array()}, {"tile", Json::array()}};
+  for (const runtime::Step& node : survey.offTiles)
+    unsupported["tile"].push_back({{"op", node.kernel}, {"nodes", node.origin.names}});
+}
+
 Json memoryOf(const Selection& selection) {
   runtime::MemoryUse use;
   int64_t unfused = 0, weights = 0;
@@ -18,7 +51,8 @@ Json memoryOf(const Selection& selection) {
   return {{"arena_bytes", use.arenaBytes},
           {"lower_bound_bytes", use.lowerBoundBytes},
           {"unfused_peak_bytes", unfused},
-          {"weight_bytes", weights}};
+          {"weight_bytes", weights},
+          {"buffers", Json::array()}};
 }
 
 /// Joins the figures of partitions that run one after another. Each has the device's memory to itself, so `tiles` is
@@ -41,8 +75,11 @@ void addFigures(Json& total, const Json& part) {
   }
 }
 
-void addSteps(Json& report, const runtime::Program& program, const runtime::Target& target) {
+/// Returns the positions in the report of the program's own steps, and then where they end.
+std::vector<size_t> addSteps(Json& report, const runtime::Program& program, const runtime::Target& target) {
+  std::vector<size_t> positions;
   for (const runtime::Step& step : program.steps) {
+    positions.push_back(report["steps"].size());
     report["steps"].push_back({{"kernel", step.kernel}, {"nodes", step.origin.names}});
     for (const runtime::Program& body : step.bodies) addSteps(report, body, target);
     if (!target.isUntuned(step)) continue;
@@ -50,13 +87,23 @@ void addSteps(Json& report, const runtime::Program& program, const runtime::Targ
     if (!step.outputs.empty()) entry["type"] = step.outputs.front().type.describe();
     report["reference_ops"].push_back(entry);
   }
+  positions.push_back(report["steps"].size());
+  return positions;
 }
 
 }  // namespace
 
-std::string writeReport(const CompileOptions& options, const Variants& variants) {
+std::string writeReport(const Engine& engine, const ModelSource& source, const Variants& variants) {
+  const CompileOptions& options = engine.options();
   const Variants::Snapshot status = variants.snapshot();
-  Json report{{"device", options.device},
+  Json report{{"model", source.label()},
+              {"inputs", describe(engine.inputs())},
+              {"outputs", describe(engine.outputs())},
+              {"ops", source.interface().ops},
+              {"parameters", source.interface().parameters},
+              {"flops", nullptr},
+              {"unsupported", nullptr},
+              {"device", options.device},
               {"instruction_set", options.instructionSet},
               {"threads", options.threads},
               {"precision", options.precision},
@@ -72,11 +119,19 @@ std::string writeReport(const CompileOptions& options, const Variants& variants)
               {"steps", Json::array()}};
   if (status.latest.variant) {
     const runtime::Variant& variant = *status.latest.variant;
+    const std::vector<int64_t> symbols = symbolsOf(status.latest);
+    addSurvey(report, variant.executable().survey, symbols);
     for (size_t i = 0; i < variant.executable().partitions.size(); ++i) {
       const runtime::Partition& partition = variant.executable().partitions[i];
       const runtime::Target& target = *variants.targets().at(partition.target);
       report["partitions"].push_back({{"target", target.name()}, {"steps", partition.program.steps.size()}});
-      addSteps(report, partition.program, target);
+      const std::vector<size_t> positions = addSteps(report, partition.program, target);
+      for (const auto& [offset, bytes, steps] : variant.runner(i).buffers(symbols)) {
+        report["memory"]["buffers"].push_back({{"offset", offset},
+                                               {"bytes", bytes},
+                                               {"first_step", positions[steps.first]},
+                                               {"last_step", positions[steps.last + 1] - 1}});
+      }
       addFigures(report, Json::parse(variant.runner(i).report()));
     }
   }

@@ -5,7 +5,7 @@
 
 namespace willow::session {
 
-/// JSON, with the fields that docs/engine.md lists. Takes resolved options.
-std::string writeReport(const CompileOptions& options, const Variants& variants);
+/// JSON, with the fields that docs/engine.md lists.
+std::string writeReport(const Engine& engine, const ModelSource& source, const Variants& variants);
 
 }  // namespace willow::session

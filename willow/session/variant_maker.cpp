@@ -5,7 +5,11 @@
 #include <cmath>
 #include <utility>
 
+#include "willow/ir/printer.hpp"
+#include "willow/passes/passes.hpp"
 #include "willow/session/devices.hpp"
+#include "willow/session/json.hpp"
+#include "willow/session/survey.hpp"
 #include "willow/support/fail.hpp"
 
 namespace willow::session {
@@ -50,10 +54,20 @@ Image sharing(Image mapped, const runtime::KnownWeights& known) {
 
 }  // namespace
 
+Hash identityOf(const Extensions& extensions) {
+  Hash identity;
+  for (const CustomOp& op : extensions.ops) identity = identity.then(op.domain).then(op.name).then(op.version);
+  return identity;
+}
+
 VariantMaker::VariantMaker(const ModelSource& source, const CompileOptions& options, const runtime::EngineCache* cache)
     : source_(source), options_(options), cache_(cache), targets_(targetsFor(options)) {
-  key_ = source.identity().then(identityOf(targets_)).then(options.precision).then(int64_t{options.constantWeights});
+  key_ = source.identity()
+             .then(runtime::identityOf(targets_))
+             .then(options.precision)
+             .then(int64_t{options.constantWeights});
   key_ = thenAll(thenAll(thenAll(key_, options.outputs), options.disabledPasses), fixedInputs(options));
+  key_ = key_.then(encodePictures(options)).then(identityOf(options.extensions));
 }
 
 Hash VariantMaker::keyOf(const Need& need) const {
@@ -92,6 +106,19 @@ VariantMaker::Made VariantMaker::make(const Need& need, const runtime::KnownWeig
   return {std::move(image), false};
 }
 
+std::string VariantMaker::graphAfter(const std::string& pass, const std::map<std::string, Shape>& shapes) const {
+  std::vector<std::string> stages{"import"};
+  for (const passes::Pass& one : passes::allPasses()) stages.emplace_back(one.name);
+  stages.emplace_back("all");
+  requireOneOf("pass", pass, stages);
+  std::vector<std::string> disabled(std::ranges::find(stages, pass) + 1, stages.end());
+  std::ranges::copy(options_.disabledPasses, std::back_inserter(disabled));
+
+  importer::Imported imported = importer::import(source_.files(), {shapes, {}, fixedInputs(options_)}, options_);
+  passes::optimize(imported.graph, disabled);
+  return toString(imported.graph);
+}
+
 Image VariantMaker::compile(const Need& need, const runtime::KnownWeights& known) const {
   const auto report = [&](double done, std::string_view stage) {
     if (options_.progress) options_.progress(done, stage);
@@ -99,11 +126,11 @@ Image VariantMaker::compile(const Need& need, const runtime::KnownWeights& known
   report(0, "importing");
   const importer::Examples examples{need.shapes, need.feed ? *need.feed : NamedTensors(), fixedInputs(options_),
                                     need.attempts.observed};
-  importer::Imported imported =
-      importer::import(source_.files(), examples, options_.outputs, !options_.constantWeights);
+  importer::Imported imported = importer::import(source_.files(), examples, options_);
 
   report(kOptimizing, "optimising");
-  runtime::Executable executable = runtime::compile(std::move(imported.graph), targets_, options_.disabledPasses);
+  runtime::Executable executable =
+      runtime::compile(std::move(imported.graph), targets_, options_.disabledPasses, survey);
   executable.tensors = std::move(imported.tensors);
   executable.strings = std::move(imported.strings);
   for (const ir::RecipePtr& variable : imported.variables) {

@@ -27,6 +27,9 @@ struct Need {
   Attempts attempts;
 };
 
+/// Covers the custom ops. The rewrites show in the model itself.
+Hash identityOf(const Extensions& extensions);
+
 /// Its images have the model's own weights, whatever an engine has set since.
 class VariantMaker {
  public:
@@ -43,6 +46,8 @@ class VariantMaker {
   Hash keyOf(const Need& need) const;
   /// The image shares the weights in `known`.
   Made make(const Need& need, const runtime::KnownWeights& known) const;
+  /// As `Engine::graphAfter`.
+  std::string graphAfter(const std::string& pass, const std::map<std::string, Shape>& shapes) const;
 
  private:
   runtime::Image compile(const Need& need, const runtime::KnownWeights& known) const;

@@ -58,6 +58,7 @@ class Variants {
   void setWeights(const NamedTensors& values);
 
   Snapshot snapshot() const;
+  const VariantMaker& maker() const { return maker_; }
   const runtime::Targets& targets() const { return maker_.targets(); }
 
  private:

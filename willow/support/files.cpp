@@ -94,6 +94,12 @@ void releasePages(std::string_view mapped) {
 }
 
 void writeFileAtomically(const fs::path& path, std::span<const std::string_view> parts, WriteMode mode) {
+  // A rename would replace /dev/stdout, a pipe or the like with a file.
+  if (std::error_code absent; fs::is_other(path, absent)) {
+    const Descriptor device(open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (std::ranges::all_of(parts, [&](std::string_view part) { return writeAll(device.get(), part); })) return;
+    failOn(path, "write");
+  }
   const std::string temporary = fmt::format("{}.{:08x}.partial", path.string(), std::random_device()());
   const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode.readOnly ? 0444 : 0666));
   if (file.get() < 0) failOn(path, "create");

@@ -192,6 +192,22 @@ def streamed(checks, folder, plain):
         require_same([stream.state], [{state: feed[state]}])
 
 
+def checker_complaint(model):
+    try:
+        onnx.checker.check_model(model)
+    except onnx.checker.ValidationError as error:
+        return str(error)
+    return None
+
+
+def written_back(checks, folder, plain):
+    """The optimised model is sound ONNX, for every feed."""
+    model = willow.optimize(checks.model).serialize()
+    if (complaint := checker_complaint(model)) and not checker_complaint(checks.model):
+        raise Finding(complaint)
+    checks.verified(checks.compile(model, device="reference"))
+
+
 def concurrent(checks, folder, plain):
     engine = checks.compile(threads=2)
     checks.run_all(engine)
@@ -216,4 +232,4 @@ def forked(checks, folder, plain):
         raise Finding(f"the child ended with status {status}")
 
 
-EXTRAS = (cached, exported, external_data, changed_weights, chosen_outputs, streamed, concurrent, forked)
+EXTRAS = (cached, exported, external_data, changed_weights, chosen_outputs, streamed, written_back, concurrent, forked)

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 
 from .disputes import has_special_values, is_disputed, reference_may_accuse
-from .specification import is_nearest_resize, nearest_resize
+from .specification import is_linear_resize, is_nearest_resize, resize
 from .steps import FLOATS, HALVES, Finding
 from .tolerance import Tolerance, distance
 from .workers import Worker, WorkerLost
@@ -91,7 +91,7 @@ class Peers:
         if is_disputed(step, feed):
             return "left open by the standard"
         if is_nearest_resize(step):
-            if objection := self.objection(step, feed, [nearest_resize(step, step.operands(feed))], None):
+            if objection := self.objection(step, feed, [resize(step, step.operands(feed))], None):
                 raise Finding(f"{step}, feed {feed}: by the specification, {objection}")
             return "confirmed by the specification"
         objections, opinions = [], []
@@ -107,6 +107,8 @@ class Peers:
                 opinions.append(results)
         if not objections:
             return "run by no peer"
+        if is_linear_resize(step) and not self.objection(step, feed, [resize(step, step.operands(feed))], None):
+            return "confirmed by the specification"
         # Each peer has its own ways with NaN and infinity, so those count only where both have the same.
         if has_special_values(step, feed) and not (len(opinions) == 2 and all(map(same_special_values, *opinions))):
             return "left open by the standard"

@@ -1,7 +1,12 @@
-"""Nearest Resize from the text of ONNX, in exact fractions. Both peers round its coordinates, and so miss ties."""
+"""Resize from the text of ONNX, with coordinates in exact fractions.
+
+Both peers round those, and so miss ties, and blend by shares that are off by a rounding of the axis's whole length.
+"""
 
 import math
 from fractions import Fraction
+
+import numpy as np
 
 HALF = Fraction(1, 2)
 ROUNDINGS = {
@@ -28,11 +33,21 @@ def is_nearest_resize(step):
     return step.node.op_type == "Resize" and step.attribute("mode") == b"nearest"
 
 
-def nearest_resize(step, operands):
+def is_linear_resize(step):
+    return step.node.op_type == "Resize" and step.attribute("mode") == b"linear" and not step.attribute("antialias")
+
+
+def resize(step, operands):
     x, target = operands[step.node.input[0]], operands[step.node.input[-1]].tolist()
-    mode, rounding = step.attribute("coordinate_transformation_mode"), ROUNDINGS[step.attribute("nearest_mode")]
+    mode, dtype = step.attribute("coordinate_transformation_mode"), x.dtype
     for axis, (size, given) in enumerate(zip(x.shape, target, strict=True)):
+        if size == 0:
+            continue
         scale = Fraction(given, size) if isinstance(given, int) else Fraction(given)
-        chosen = [rounding(coordinate(mode, i, size, scale)) for i in range(math.floor(size * scale))]
-        x = x.take([min(max(index, 0), size - 1) for index in chosen], axis) if size else x
-    return x
+        places = [min(max(coordinate(mode, i, size, scale), 0), size - 1) for i in range(math.floor(size * scale))]
+        if is_nearest_resize(step):
+            x = x.take([ROUNDINGS[step.attribute("nearest_mode")](place) for place in places], axis)
+            continue
+        low, high = (x.astype(np.float64).take(list(map(side, places)), axis) for side in (math.floor, math.ceil))
+        x = low + (high - low) * np.float64([place % 1 for place in places]).reshape(-1, *[1] * (x.ndim - axis - 1))
+    return x.astype(dtype)

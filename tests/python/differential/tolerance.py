@@ -22,6 +22,8 @@ MARGIN = 4
 MOST_SAMPLES = 40
 #: How often an operand comes from the disturbed evaluation before.
 RECOMPUTED = 0.2
+#: How often results below the normal range become 0.
+FLUSHED = 0.4
 #: A sum of n terms gathers about sqrt(n) roundings, and more if many are equal. ROUNDINGS covers this many.
 TERMS_COVERED = 16
 #: Winograd's transforms spread an error of a few dozen roundings of the largest element over its neighbours.
@@ -135,6 +137,8 @@ class Noise:
             # Kernels may flush what is below the normal range, and a wider type may keep what this one loses.
             tiny = np.finfo(np.float64 if array.dtype == np.float64 and not self.precision else np.float32).tiny
             moved += noise * max(float(tiny), float(limits.smallest_subnormal)) * self.random.integers(2)
+            if self.random.random() < FLUSHED:
+                moved = np.where(np.abs(exact) < tiny, 0, moved)
         if array.dtype not in HALVES:
             moved = np.where(np.isfinite(exact), np.clip(moved, limits.min, limits.max), exact)
         return np.asarray(moved).astype(array.dtype)

@@ -159,6 +159,13 @@ std::string describe(const onnx::TypeProto& type) {
   return type.has_sequence_type() ? "a sequence" : "not a tensor";
 }
 
+AttributeProto makeAttribute(const NodeAttribute& attribute, const SubgraphOf& subgraphOf) {
+  AttributeProto proto;
+  proto.set_name(attribute.name);
+  proto.set_type(std::visit(AttributeWriter{proto, subgraphOf}, attribute.value));
+  return proto;
+}
+
 onnx::NodeProto makeNode(const std::string& opType, const std::vector<TensorId>& inputs, int64_t outputCount,
                          const std::vector<NodeAttribute>& attributes, const SubgraphOf& subgraphOf) {
   if (outputCount < 1 || outputCount > kMostOutputs) fail("a node cannot have {} outputs", outputCount);
@@ -167,9 +174,7 @@ onnx::NodeProto makeNode(const std::string& opType, const std::vector<TensorId>&
   for (const TensorId& input : inputs) node.add_input(input);
   for (int64_t i = 0; i < outputCount; ++i) node.add_output();
   for (const NodeAttribute& attribute : attributes) {
-    AttributeProto proto;
-    proto.set_name(attribute.name);
-    proto.set_type(std::visit(AttributeWriter{proto, subgraphOf}, attribute.value));
+    AttributeProto proto = makeAttribute(attribute, subgraphOf);
     if (proto.type() != AttributeProto::UNDEFINED) *node.add_attribute() = std::move(proto);
   }
   return node;

@@ -29,6 +29,8 @@ std::string describe(const onnx::TypeProto& type);
 
 /// Gives the subgraph that a builder stands for.
 using SubgraphOf = std::function<onnx::GraphProto(const Builder&)>;
+/// Its type is UNDEFINED if it has no value.
+onnx::AttributeProto makeAttribute(const NodeAttribute& attribute, const SubgraphOf& subgraphOf = {});
 /// A node with unnamed outputs. Attributes that have no value are left out.
 onnx::NodeProto makeNode(const std::string& opType, const std::vector<TensorId>& inputs, int64_t outputCount,
                          const std::vector<NodeAttribute>& attributes = {}, const SubgraphOf& subgraphOf = {});

@@ -14,8 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kFirstIrWithUnlistedInitializers = 4;
-
 // With links followed as far as the path exists.
 fs::path resolved(const fs::path& path) {
   std::error_code problem;
@@ -156,14 +154,6 @@ onnx::ModelProto parse(std::string_view bytes) {
   return model;
 }
 
-std::string serialize(const onnx::ModelProto& model) {
-  if (model.ByteSizeLong() > INT_MAX) {
-    fail("the model takes {} bytes, and ONNX allows 2 GiB: keep its initializers in an external file",
-         model.ByteSizeLong());
-  }
-  return model.SerializeAsString();
-}
-
 // Replaces a tensor's bytes with a reference to them, and returns the offset at which they end.
 size_t referTo(onnx::TensorProto& tensor, const fs::path& location, size_t offset) {
   const size_t length = tensor.raw_data().size();
@@ -181,6 +171,34 @@ size_t referTo(onnx::TensorProto& tensor, const fs::path& location, size_t offse
 }
 
 }  // namespace
+
+std::string serialize(const onnx::ModelProto& model) {
+  if (model.ByteSizeLong() > INT_MAX) {
+    fail("the model takes {} bytes, and ONNX allows 2 GiB: keep its initializers in an external file",
+         model.ByteSizeLong());
+  }
+  return model.SerializeAsString();
+}
+
+std::string takeExcess(onnx::ModelProto& model, const fs::path& location) {
+  // Shapes and the like stay inside, where other runtimes' shape inference reads them.
+  constexpr size_t kLeastExternalBytes = 1024;
+  std::string data;
+  if (model.ByteSizeLong() <= INT_MAX) return data;
+  for (onnx::TensorProto& tensor : *model.mutable_graph()->mutable_initializer()) {
+    if (tensor.raw_data().size() < kLeastExternalBytes) continue;
+    const size_t offset = data.size();
+    data += tensor.raw_data();
+    referTo(tensor, location, offset);
+  }
+  return data;
+}
+
+onnx::ModelProto parseWithData(std::string_view bytes, std::map<std::string, SharedBytes> external) {
+  onnx::ModelProto model = parse(bytes);
+  ExternalDataReader(std::move(external)).fill(*model.mutable_graph());
+  return model;
+}
 
 bool isPath(const std::string& modelOrPath) {
   return std::ranges::none_of(modelOrPath, [](unsigned char byte) { return byte < ' '; });

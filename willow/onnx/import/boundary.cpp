@@ -2,6 +2,7 @@
 
 #include "willow/onnx/import/containers.hpp"
 #include "willow/onnx/import/parts.hpp"
+#include "willow/onnx/import/pictures.hpp"
 
 namespace willow::importer {
 
@@ -19,17 +20,27 @@ Value* InputMaker::add(const Declaration& input) {
   return value;
 }
 
+Value* InputMaker::addPixels(const std::string& name, PixelFormat format) {
+  return addInput(name, DataType::UINT8, pixelShape(shapeOf(name, std::nullopt), format));
+}
+
 Value* InputMaker::addTensor(const std::string& name, DataType type, const Sizes& declared) {
-  const auto found = examples_.shapes.find(name);
-  if (found == examples_.shapes.end()) return nullptr;
-  const Shape& example = found->second;
+  return examples_.shapes.contains(name) ? addInput(name, type, shapeOf(name, declared)) : nullptr;
+}
+
+Dims InputMaker::shapeOf(const std::string& name, const Sizes& declared) {
+  const Shape& example = examples_.shapes.at(name);
   const std::vector<DeclaredSize> sizes = declared.value_or(std::vector<DeclaredSize>(example.size()));
   if (sizes.size() != example.size()) fail("it has {} axes, but its example has {}", sizes.size(), example.size());
   Dims shape;
   for (int64_t axis = 0; axis < std::ssize(sizes); ++axis)
     shape.push_back(examples_.fixed.contains(name) ? example[axis] : dimFor(sizes[axis], axis, example[axis]));
+  return shape;
+}
+
+Value* InputMaker::addInput(const std::string& name, DataType type, Dims shape) {
   ++position_;
-  return editor_.graph().addInput(name, {supportedType(type), shape});
+  return editor_.graph().addInput(name, {supportedType(type), std::move(shape)});
 }
 
 Value* InputMaker::addSequence(const Declaration& input) {

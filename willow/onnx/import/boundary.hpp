@@ -13,10 +13,14 @@ class InputMaker {
 
   /// A container has the parts that the examples name.
   Value* add(const Declaration& input);
+  /// The pixels for an input that takes pictures.
+  Value* addPixels(const std::string& name, PixelFormat format);
 
  private:
   using Sizes = std::optional<std::vector<DeclaredSize>>;
 
+  Dims shapeOf(const std::string& name, const Sizes& declared);
+  Value* addInput(const std::string& name, DataType type, Dims shape);
   /// These are null where the examples have no such input.
   Value* addTensor(const std::string& name, DataType type, const Sizes& declared);
   Value* addSequence(const Declaration& input);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "willow/onnx/import/contrib.hpp"
+#include "willow/onnx/import/custom.hpp"
 
 namespace willow::importer {
 namespace {
@@ -52,7 +53,9 @@ class SupportSurvey {
   }
 
   bool isSupported(const SourceNode& node, const Definition& definition, const Environment& environment) {
-    if (definition.lowering || findContribOp(node) || isIf(node) || isLoop(node) || isSequenceMap(node)) return true;
+    if (definition.custom || definition.lowering || findContribOp(node) || isIf(node) || isLoop(node) ||
+        isSequenceMap(node))
+      return true;
     if (!definition.schema || !definition.schema->hasBody()) return false;
     // No types are known yet. Which ops a body is made of hardly depends on them.
     std::vector<ir::Type> types;
@@ -112,7 +115,7 @@ std::string Environment::describe(const SourceNode& node) const {
                      opset == opsets.end() ? "" : fmt::format(", opset {}", opset->second));
 }
 
-Definitions::Definitions(const SourceModel& model) {
+Definitions::Definitions(const SourceModel& model, std::span<const CustomOp> customOps) : customOps_(customOps) {
   for (const auto family :
        {activationLowerings,    featureLowerings,  linearModelLowerings,   sequenceLowerings,     treeLowerings,
         convTransposeLowerings, einsumLowerings,   elementwiseLowerings,   generatorLowerings,    indexingLowerings,
@@ -132,6 +135,7 @@ Definitions::Definitions(const SourceModel& model) {
 }
 
 Definition Definitions::of(const SourceNode& node, const Environment& environment) {
+  if (const CustomOp* custom = findCustomOp(customOps_, node.domain, node.op)) return {.custom = custom};
   const auto function = functions_.find({node.domain, node.op, node.overload});
   if (function != functions_.end()) return {function->second};
   const auto imported = environment.opsets.find(node.domain);

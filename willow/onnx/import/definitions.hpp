@@ -1,9 +1,10 @@
-// What a node's op means: a function of the model, a lowering, or the body that ONNX defines it by.
+// What a node's op means: a user's own, a function of the model, a lowering, or the body that ONNX defines it by.
 #pragma once
 
 #include <map>
 #include <tuple>
 
+#include "willow/extension.hpp"
 #include "willow/onnx/import/lowerings.hpp"
 #include "willow/onnx/import/schema.hpp"
 
@@ -29,6 +30,8 @@ struct Definition {
   const Lowering* lowering = nullptr;
   /// 0 if the domain is not imported.
   int64_t opset = 0;
+  /// Takes the place of all else.
+  const CustomOp* custom = nullptr;
 };
 
 // The ops that need more than a lowering.
@@ -39,7 +42,7 @@ inline bool isSequenceMap(const SourceNode& node) { return node.op == "SequenceM
 class Definitions {
  public:
   /// Throws if the model's opset is too new.
-  explicit Definitions(const SourceModel& model);
+  explicit Definitions(const SourceModel& model, std::span<const CustomOp> customOps = {});
 
   Definition of(const SourceNode& node, const Environment& environment);
 
@@ -47,6 +50,7 @@ class Definitions {
   void requireSupported(const std::vector<const SourceNode*>& nodes, const Environment& environment);
 
  private:
+  std::span<const CustomOp> customOps_;
   std::map<std::string_view, const Lowering*> lowerings_;
   /// By domain, name and overload.
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const SourceFunction*> functions_;

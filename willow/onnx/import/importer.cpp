@@ -4,10 +4,13 @@
 #include <set>
 
 #include "willow/onnx/import/boundary.hpp"
+#include "willow/onnx/import/custom.hpp"
 #include "willow/onnx/import/observer.hpp"
 #include "willow/onnx/import/order.hpp"
+#include "willow/onnx/import/pictures.hpp"
 #include "willow/onnx/import/scope.hpp"
 #include "willow/support/extents.hpp"
+#include "willow/text.hpp"
 
 namespace willow::importer {
 namespace {
@@ -50,12 +53,38 @@ std::vector<MapKey> keysOf(const SourceGraph& graph, std::string_view name) {
   return {};
 }
 
-void addInputs(Scope& scope, ir::Graph& graph, const SourceGraph& source, const Examples& examples) {
+void count(const SourceGraph& graph, Interface& interface) {
+  const auto countElements = [&](const StoredTensor& tensor) {
+    withPlace([&] { return fmt::format("initializer '{}'", tensor.name()); },
+              [&] { interface.parameters = checkedAdd(interface.parameters, elementCount(*tensor.spec().shape)); });
+  };
+  std::ranges::for_each(graph.initializers, countElements);
+  for (const SourceNode& node : graph.nodes) {
+    ++interface.ops[node.qualifiedOp()];
+    for (const SourceAttribute& attribute : node.attributes) {
+      const auto* tensor = std::get_if<std::shared_ptr<const StoredTensor>>(&attribute.value);
+      if (tensor && node.op == "Constant") countElements(**tensor);
+      if (attribute.graph()) count(*attribute.graph(), interface);
+    }
+  }
+}
+
+void addInputs(Scope& scope, ir::Graph& graph, const SourceGraph& source, const Examples& examples,
+               const std::map<std::string, PictureInput>& pictures) {
   const std::set<std::string_view> optional = initializerNames(source);
   InputMaker maker(graph, examples);
   for (const Declaration& input : source.inputs) {
     if (optional.contains(input.name) && !examples.shapes.contains(std::string(input.name))) continue;
-    withPlace([&] { return fmt::format("input '{}'", input.name); }, [&] { scope.bind(input.name, maker.add(input)); });
+    const auto add = [&] {
+      const auto picture = pictures.find(std::string(input.name));
+      if (picture == pictures.end()) return maker.add(input);
+      ir::Editor editor(graph, {{picture->first + " (picture)"}});
+      Value* tensor = tensorFromPicture(editor, maker.addPixels(picture->first, picture->second.pixels),
+                                        picture->second, specOf(input));
+      tensor->name = input.name;
+      return tensor;
+    };
+    scope.bind(input.name, withPlace([&] { return fmt::format("input '{}'", input.name); }, add));
   }
 }
 
@@ -85,7 +114,9 @@ Names outputNames(const SourceGraph& source, const std::vector<std::string>& req
   Names names(requested.begin(), requested.end());
   const Names known = requested.empty() ? Names() : tensorNames(source);
   for (const std::string_view name : names) {
-    if (std::ranges::find(known, name) == known.end()) fail("the model has no tensor named '{}'", name);
+    if (std::ranges::find(known, name) != known.end()) continue;
+    fail("the model has no tensor named '{}'{}", name,
+         suggestion(name, std::vector<std::string>(known.begin(), known.end())));
   }
   if (!requested.empty()) return names;
   for (const Declaration& output : source.outputs) {
@@ -95,6 +126,31 @@ Names outputNames(const SourceGraph& source, const std::vector<std::string>& req
   }
   if (names.empty()) fail("the model has no outputs");
   return names;
+}
+
+void addOutputs(Scope& scope, ir::Graph& graph, const SourceGraph& source, const CompileOptions& options) {
+  const Names names = outputNames(source, options.outputs);
+  for (const auto& [name, coding] : options.pictureOutputs) {
+    if (std::ranges::count(names, name) == 0)
+      fail("there is no output named '{}'{}", name,
+           suggestion(name, std::vector<std::string>(names.begin(), names.end())));
+  }
+  for (const std::string_view name : names) {
+    const auto picture = options.pictureOutputs.find(std::string(name));
+    if (picture == options.pictureOutputs.end()) {
+      addOutput(graph, name, scope.lookUp(name));
+      continue;
+    }
+    ir::Editor editor(graph, {{picture->first + " (picture)"}});
+    withPlace([&] { return fmt::format("output '{}'", name); },
+              [&] { addOutput(graph, name, pictureFromTensor(editor, scope.valueOf(name), picture->second)); });
+  }
+}
+
+void describeAs(TensorSpec& spec, const ir::Type& type) {
+  spec.type = type.element;
+  spec.shape.emplace();
+  for (const Dim& dim : type.shape) spec.shape->push_back(dim.constant().value_or(-1));
 }
 
 /// Runs a step that the outputs do not need, so that its failure leaves a type unknown and nothing worse.
@@ -120,12 +176,7 @@ std::vector<TensorSpec> describeTensors(Scope& scope, ir::Graph& graph, const So
   std::vector<TensorSpec> tensors;
   for (const std::string_view name : tensorNames(source)) {
     TensorSpec& spec = tensors.emplace_back(TensorSpec{std::string(name)});
-    attempt([&] {
-      const ir::Type& type = scope.valueOf(name)->type();
-      spec.type = type.element;
-      spec.shape.emplace();
-      for (const Dim& dim : type.shape) spec.shape->push_back(dim.constant().value_or(-1));
-    });
+    attempt([&] { describeAs(spec, scope.valueOf(name)->type()); });
   }
   return tensors;
 }
@@ -162,6 +213,15 @@ fs::path externalPath(const fs::path& folder, std::string_view location) {
   return folder / path;
 }
 
+ModelFiles readModelFiles(const fs::path& path) {
+  ModelFiles files{readFile(path)};
+  for (const std::string_view location : parseModel(files.model).locations) {
+    const auto [file, isNew] = files.external.try_emplace(std::string(location));
+    if (isNew) file->second = readFile(externalPath(path.parent_path(), location));
+  }
+  return files;
+}
+
 std::map<std::string, ir::RecipePtr> readWeights(const ModelFiles& files) {
   std::map<std::string, ir::RecipePtr> weights;
   for (const StoredTensor& initializer : parseModel(files.model).graph.initializers) {
@@ -184,13 +244,15 @@ Interface readInterface(const SharedBytes& bytes) {
   for (const Declaration& output : model.graph.outputs)
     interface.outputs.emplace_back(specOf(output)).keys = keysOf(model.graph, output.name);
   for (const StoredTensor& initializer : model.graph.initializers) interface.weights.push_back(initializer.spec());
+  count(model.graph, interface);
   const std::set locations(model.locations.begin(), model.locations.end());
   interface.externalFiles.assign(locations.begin(), locations.end());
   return interface;
 }
 
-Imported import(const ModelFiles& files, const Examples& examples, const std::vector<std::string>& outputs,
-                bool variableWeights) {
+Imported import(const ModelFiles& files, const Examples& examples, const CompileOptions& options) {
+  const std::vector<std::string>& outputs = options.outputs;
+  const CustomKernels kernels(options.extensions.ops);
   const SourceModel model = parseModel(files.model);
   const SourceGraph& source = model.graph;
   const Environment environment{model.opsets, {}};
@@ -201,8 +263,9 @@ Imported import(const ModelFiles& files, const Examples& examples, const std::ve
   for (const NamedTensor& input : examples.values) strings.addAll(input.tensor);
   const auto exampleOf = [&](const Value& input) { return readInput(graph, examples, input); };
   Observer observer(graph, examples);
-  ImportState state{
-      files.external, Definitions(model), {graph, exampleOf, std::bind_front(&Observer::observe, &observer)}};
+  ImportState state{files.external,
+                    Definitions(model, options.extensions.ops),
+                    {graph, exampleOf, std::bind_front(&Observer::observe, &observer)}};
 
   // A caller who names the outputs may be cutting off the part of the model that is not supported.
   std::vector<const SourceNode*> needed;
@@ -213,17 +276,21 @@ Imported import(const ModelFiles& files, const Examples& examples, const std::ve
   if (outputs.empty()) needed = order;
 
   Scope scope(state, graph, source, environment);
-  if (variableWeights) scope.makeVariables(imported.variables);
-  addInputs(scope, graph, source, examples);
+  if (!options.constantWeights) scope.makeVariables(imported.variables);
+  addInputs(scope, graph, source, examples, options.pictureInputs);
   try {
     for (const SourceNode* node : needed) scope.import(*node);
   } catch (const UnsuitableSizes& error) {
     if (observer.hasGuessed()) throw NeedsValues(error.what());
     throw;
   }
-  for (const std::string_view name : outputNames(source, outputs)) addOutput(graph, name, scope.lookUp(name));
+  addOutputs(scope, graph, source, options);
   observer.close();
   imported.tensors = describeTensors(scope, graph, source, order, needed);
+  for (const auto& [name, value] : graph.outputs()) {
+    if (options.pictureOutputs.contains(name))
+      describeAs(*std::ranges::find(imported.tensors, name, &TensorSpec::name), value->type());
+  }
   eraseDeadNodes(graph);
   keepConstantStrings(graph, strings, imported.strings);
   return imported;

@@ -26,6 +26,9 @@ struct ModelFiles {
 /// Where an external data file is. Throws unless it lies in the model's folder.
 std::filesystem::path externalPath(const std::filesystem::path& folder, std::string_view location);
 
+/// Reads a model, and the files that it refers to.
+ModelFiles readModelFiles(const std::filesystem::path& path);
+
 /// What a model says of itself, before any node is looked at.
 struct Interface {
   std::vector<TensorSpec> inputs;
@@ -35,6 +38,9 @@ struct Interface {
   std::vector<TensorSpec> outputs;
   /// The initializers of the main graph.
   std::vector<TensorSpec> weights;
+  /// As in ModelSummary.
+  std::map<std::string, int64_t> ops;
+  int64_t parameters = 0;
   /// The locations of its external data, in order, each once.
   std::vector<std::string> externalFiles;
   /// For each name that the inputs give to an open size, the inputs and axes that bear it. They need not be equal.
@@ -82,9 +88,8 @@ struct Imported {
   StringTable strings;
 };
 
-/// `outputs` names any tensors of the main graph; empty means the model's outputs. An error names the node, its op and
-/// opset, and the cause. All unsupported ops are listed in one error, before any other is looked for.
-Imported import(const ModelFiles& files, const Examples& examples, const std::vector<std::string>& outputs,
-                bool variableWeights = false);
+/// Of the options, it reads `outputs`, `constantWeights`, the pictures and the custom ops. An error names the node, its
+/// op and opset, and the cause. All unsupported ops are listed in one error, before any other is looked for.
+Imported import(const ModelFiles& files, const Examples& examples, const CompileOptions& options);
 
 }  // namespace willow::importer

@@ -2,6 +2,7 @@
 
 #include "willow/onnx/import/containers.hpp"
 #include "willow/onnx/import/contrib.hpp"
+#include "willow/onnx/import/custom.hpp"
 #include "willow/onnx/import/importer.hpp"
 #include "willow/onnx/import/narrow.hpp"
 #include "willow/onnx/import/ops/text.hpp"
@@ -126,6 +127,10 @@ Values Scope::apply(const SourceNode& node, const ir::Origin& origin) {
     if (!inputs.emplace_back(lookUp(name))) name = "";
   }
   if (definition.function) return call(*definition.function, node, inputs, origin, false);
+  if (definition.custom) {
+    return lower([&](NodeReader& reader) { return lowerCustomOp(reader, *definition.custom, node, inputs); },
+                 {node, node.attributes, 0, inputs}, origin);
+  }
   checkNarrowTypes(node, inputs);
   if (const ContribOp* contrib = findContribOp(node); contrib && definition.opset != 0) {
     contrib->check(given);

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "willow/ir/editor.hpp"
+#include "willow/ir/image_ops.hpp"
 #include "willow/ir/scatter_ops.hpp"
 #include "willow/ir/series_ops.hpp"
 #include "willow/targets/cpu/ops.hpp"
@@ -145,6 +146,9 @@ Demands demandsOf(const Node& node, Inputs inputs) {
   } else if (node.is(core::MaxPool) || node.is(core::AveragePool) || node.is(core::Resize)) {
     demands.inputs[0] = {channelsLast()};
     demands.output = pixelRows(rank);
+  } else if (node.is(core::ScalePixels)) {
+    demands.inputs[0] = {{3, {2, 3}}};
+    demands.output = {3};
   } else if (node.is(core::Overwrite)) {
     const int64_t axis = node[key::axis];
     demands.output = axis + 1 < rank ? Demand{rank - 1, axesFrom(axis + 1, rank)} : Demand();

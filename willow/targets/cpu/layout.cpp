@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "willow/ir/custom_op.hpp"
 #include "willow/ir/editor.hpp"
 #include "willow/plan/unfused.hpp"
 #include "willow/targets/cpu/demands.hpp"
@@ -67,6 +68,8 @@ class LayoutAssigner {
       addControlFlow(node, {key::thenBranch, key::elseBranch});
     } else if (node.is(core::Loop)) {
       addControlFlow(node, {key::body});
+    } else if (node.is(core::Custom)) {
+      program_.steps.push_back(rowMajorStep(node, kernelNameOf(node), node.attributes()));
     } else {
       addKernel(node);
     }
@@ -110,8 +113,8 @@ class LayoutAssigner {
     program_.steps.push_back(std::move(step));
   }
 
-  void addControlFlow(const Node& node, std::initializer_list<ir::Key<ir::GraphPtr>> bodies) {
-    runtime::Step step{std::string(node.op().name), {}, {}, {}, {}, node.origin};
+  runtime::Step rowMajorStep(const Node& node, std::string kernel, ir::Attributes attributes) {
+    runtime::Step step{std::move(kernel), std::move(attributes), {}, {}, {}, node.origin};
     for (const Value* input : node.inputs())
       step.inputs.push_back(meet(node, input, {Demand::rowMajor(input->rank())}));
     for (const Value* output : node.outputs()) {
@@ -119,6 +122,11 @@ class LayoutAssigner {
       step.outputs.push_back(views_[output] =
                                  place(output, Demand::rowMajor(rank), ir::identityPermutation(rank), kLookAhead));
     }
+    return step;
+  }
+
+  void addControlFlow(const Node& node, std::initializer_list<ir::Key<ir::GraphPtr>> bodies) {
+    runtime::Step step = rowMajorStep(node, std::string(node.op().name), {});
     for (const auto& body : bodies) step.bodies.push_back(lowerBody_(*node[body]));
     program_.steps.push_back(std::move(step));
   }

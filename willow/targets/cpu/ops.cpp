@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "willow/ir/forest_ops.hpp"
+#include "willow/ir/image_ops.hpp"
 #include "willow/ir/scatter_ops.hpp"
 #include "willow/ir/series_ops.hpp"
 
@@ -76,7 +77,7 @@ kernels::MapProgram decode(const ir::Ints& numbers) {
 bool hasTunedKernel(const ir::Node& node) {
   namespace core = ir::op;
   if (node.op().name.starts_with("cpu.") || node.is(core::Sizes) || node.is(core::Gather) || node.is(core::Overwrite) ||
-      node.is(core::Forest))
+      node.is(core::Forest) || node.is(core::ScalePixels))
     return true;
   if (node.is(core::ArgExtreme)) return node.input(0)->element() == DataType::FLOAT;
   if (node.output()->element() != DataType::FLOAT) return false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "willow/ir/image_ops.hpp"
 #include "willow/ir/scatter_ops.hpp"
 #include "willow/kernels/map.hpp"
 #include "willow/passes/matching.hpp"
@@ -28,6 +29,14 @@ bool isEmpty(const Value* value) { return value->type().size().example() == 0; }
 bool fillsOneRow(const ir::Node& overwrite) {
   return overwrite[key::axis] == 0 && overwrite.input(1)->shape()[0] == 1 && !overwrite[key::clears] &&
          overwrite.input(0)->shape() == overwrite[key::shape];
+}
+
+/// The host scales pictures. Cutting them up on tiles first would send them there and back, and tie a program to their
+/// size.
+bool leadsToScaling(const ir::Node* node) {
+  return node->is(core::ScalePixels) ||
+         (node->op().kind == ir::OpKind::Movement && node->output()->element() == DataType::UINT8 &&
+          !node->output()->users().empty() && leadsToScaling(node->output()->users().front()));
 }
 
 bool padsWithinExample(const ir::Node& pad) {
@@ -70,6 +79,7 @@ bool isSupported(const ir::Node& node) {
                                [](const ir::Graph* graph) { return std::ranges::all_of(graph->nodes(), isSupported); });
   }
   if (node.inputs().empty()) return true;
+  if (leadsToScaling(&node)) return false;
   if (node.op().kind == ir::OpKind::Elementwise) return elementwiseCodeletOf(node).has_value();
   // A sum of no terms has no tile to run on.
   if (!node.is(core::Concat) && !isEmpty(node.output()) && std::ranges::any_of(node.inputs(), isEmpty)) return false;

@@ -178,8 +178,11 @@ bool lowerOverwrite(Rewriter& rewriter, Node& node) {
 }  // namespace
 
 ir::Graph prepare(const ir::Graph& graph, bool half, int64_t longestRow) {
-  for (const ir::Symbol& symbol : std::vector(graph.symbols().all()))
-    graph.symbols().specialize(graph.symbols().add(symbol));
+  // Sizes that only the host's partitions see, such as a picture's, stay open.
+  const auto tie = [&](const ir::Dims& dims) {
+    for (const ir::Dim& dim : dims) graph.symbols().specialize(dim);
+  };
+  for (const Value* input : graph.inputs()) tie(input->shape());
   const std::vector<int64_t> examples = examplesOf(graph.symbols().all());
 
   ir::Graph fixed;
@@ -191,6 +194,7 @@ ir::Graph prepare(const ir::Graph& graph, bool half, int64_t longestRow) {
     for (const Value* input : node.inputs()) inputs.push_back(twins.at(input));
     ir::Attributes attributes = node.attributes().bound(examples);
     for (const auto& [name, value] : node.attributes()) {
+      if (const auto* dims = std::get_if<ir::Dims>(&value)) tie(*dims);
       if (const auto* inner = std::get_if<ir::GraphPtr>(&value))
         attributes.set({name, std::make_shared<ir::Graph>(prepare(**inner, half, longestRow))});
     }

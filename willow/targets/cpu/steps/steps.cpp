@@ -4,6 +4,7 @@
 #include <map>
 
 #include "willow/ir/forest_ops.hpp"
+#include "willow/ir/image_ops.hpp"
 #include "willow/ir/scatter_ops.hpp"
 #include "willow/ir/series_ops.hpp"
 #include "willow/reference/evaluate.hpp"
@@ -70,6 +71,7 @@ Kernel makeKernel(std::string_view name, const Request& request) {
       {core::MaxPool.name, makePool},
       {core::AveragePool.name, makePool},
       {core::Resize.name, makeResize},
+      {core::ScalePixels.name, makeScalePixels},
       {core::Reduce.name, makeReduce},
       {core::ArgExtreme.name, makeArgExtreme},
       {op::Distances.name, makeDistances},

@@ -59,6 +59,7 @@ Kernel makeConv(const Request& request);
 Kernel makeVolumeConv(const Request& request);
 Kernel makePool(const Request& request);
 Kernel makeResize(const Request& request);
+Kernel makeScalePixels(const Request& request);
 
 Kernel makeReduce(const Request& request);
 Kernel makeArgExtreme(const Request& request);

@@ -1,5 +1,5 @@
 // Reads and writes .npy files.
-#include "willow/session/npy.hpp"
+#include "willow/tools/npy.hpp"
 
 #include <fmt/format.h>
 

@@ -1,0 +1,43 @@
+// The part of a command line that says which model to open, and how.
+#pragma once
+
+#include "command_line.hpp"
+#include "willow/engine.hpp"
+
+namespace willow::cli {
+
+void addShapeOption(CommandLine& line, std::map<std::string, Shape>& shapes, const char* help);
+
+/// Throws if a file that is about to be written is one that the command reads.
+void refuseToReplace(const std::filesystem::path& destination, const std::filesystem::path& source);
+
+struct ModelArguments {
+  /// Declares the options, and parses the line. Returns false if it printed the help. `outputOption` is the name of
+  /// that which chooses tensors.
+  bool parse(CommandLine& line, const Arguments& arguments, const char* outputOption = "output");
+
+  /// Makes that input take pictures. A shape for it then says what they are scaled to.
+  void takePictures(const std::string& input);
+  /// Compiles the model, or loads an exported executable. A compile shows its progress on stderr, if that is a
+  /// terminal.
+  Engine open() const;
+
+  std::filesystem::path path;
+  /// Whether the file is an exported executable, rather than an ONNX model.
+  bool exported = false;
+  CompileOptions options;
+  /// For each input and output that turns out to be a picture.
+  PictureInput pictureInput;
+  PictureCoding pictureOutput;
+};
+
+/// One line on stderr, which each call replaces and the end erases. Nothing shows unless that is a terminal.
+class StatusLine {
+ public:
+  StatusLine() = default;
+  StatusLine(const StatusLine&) = delete;
+  ~StatusLine() { show(""); }
+  static void show(std::string_view text);
+};
+
+}  // namespace willow::cli

@@ -14,7 +14,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(xxHash REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(Text REQUIRED IMPORTED_TARGET re2 libutf8proc)
-pkg_check_modules(Pictures REQUIRED IMPORTED_TARGET libturbojpeg libpng libwebp libexif)
+pkg_check_modules(Pictures REQUIRED IMPORTED_TARGET libjpeg libturbojpeg libpng libwebp libexif)
 pkg_check_modules(Zip REQUIRED IMPORTED_TARGET libzip)
 find_program(FLATC_PROGRAM flatc REQUIRED)
 # oneDNN's own package file asks for OpenCL's headers, which nothing here uses.

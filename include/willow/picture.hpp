@@ -57,9 +57,10 @@ struct PictureInput {
 /// Reads JPEG, PNG, WebP, BMP or PNM, whatever the file's name, as [height, width, 3] in RGB. JPEG and PNG are turned
 /// upright as their EXIF says. Transparency, gamma and colour profiles are ignored. Throws if it is damaged or has over
 /// 2²⁸ pixels.
-Tensor readPicture(const std::filesystem::path& path);
+/// A progressive JPEG is decoded by `threads` threads, or with 0 by as many as the process has cores.
+Tensor readPicture(const std::filesystem::path& path, int threads = 0);
 /// The same for a file's content.
-Tensor decodePicture(std::string_view content);
+Tensor decodePicture(std::string_view content, int threads = 0);
 
 /// Writes one picture, in RGB or grey, as the PNG or JPEG that the extension names. `quality` is JPEG's, from 1 to 100.
 /// The file appears whole or not at all.

@@ -192,7 +192,7 @@ void bindEngine(nb::module_& module) {
       .def("outputs", &Engine::outputs, WithoutGil())
       .def("tensors", &Engine::tensors, WithoutGil())
       .def("example_shapes", [](const Engine& engine) { return engine.exampleShapes(); })
-      .def("picture_inputs", [](const Engine& engine) { return engine.options().pictureInputs; })
+      .def("options", [](const Engine& engine) { return engine.options(); })
       .def("model", &Engine::model, WithoutGil())
       .def("graph_after",
            [](const Engine& engine, const std::string& pass) {

@@ -53,11 +53,12 @@ nb::object pixelsOf(nb::handle bytes, PixelFormat format, int64_t width, int64_t
 
 void bindPictures(nb::module_& module) {
   bindDeclarations(module);
-  module.def("read_picture",
-             [](const std::filesystem::path& path) { return toArray(withoutGil([&] { return readPicture(path); })); });
-  module.def("decode_picture", [](const nb::bytes& bytes) {
+  module.def("read_picture", [](const std::filesystem::path& path, int threads) {
+    return toArray(withoutGil([&] { return readPicture(path, threads); }));
+  });
+  module.def("decode_picture", [](const nb::bytes& bytes, int threads) {
     const std::string_view content(bytes.c_str(), bytes.size());
-    return toArray(withoutGil([&] { return decodePicture(content); }));
+    return toArray(withoutGil([&] { return decodePicture(content, threads); }));
   });
   module.def("write_picture", [](const std::filesystem::path& path, nb::handle array, int quality) {
     const Tensor picture = toTensor(array, "argument", "picture");

@@ -46,7 +46,8 @@ class Engine:
         self._engine = engine
         # The functions that the engine calls, but does not keep alive.
         self._borrowed = borrowed
-        self._pictures = engine.picture_inputs()
+        self._options = engine.options()
+        self._takes_pictures = bool(self._options.picture_inputs)
 
     def run(
         self,
@@ -68,7 +69,7 @@ class Engine:
             timeout: After this many seconds the run stops, and raises `DeadlineExceeded`.
             cancel: Once this token is cancelled the run stops, and raises `Cancelled`.
         """
-        if not isinstance(feed, dict) or self._pictures:
+        if not isinstance(feed, dict) or self._takes_pictures:
             feed = self._feed(feed)
         if out is None and timeout is None and cancel is None and self._has_only_tensors:
             return self._engine.run(feed)
@@ -184,7 +185,7 @@ class Engine:
 
     def _feed(self, feed: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
         if isinstance(feed, Mapping):
-            return with_files_read(feed, self._pictures)
+            return with_files_read(feed, self._options)
         names = ", ".join(repr(spec.name) for spec in self.inputs)
         raise Error(f"a feed maps the names of inputs ({names}) to arrays, but this is a {type(feed).__name__}")
 

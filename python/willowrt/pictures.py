@@ -78,25 +78,29 @@ def declarations(kind: type[PictureOutput], pictures: Mapping[str, PictureOutput
     )
 
 
-def with_files_read(feed: Mapping[str, Any], pictures: Mapping[str, _core.PictureInput]) -> dict[str, Any]:
+def with_files_read(feed: Mapping[str, Any], options: _core.CompileOptions) -> dict[str, Any]:
     """A copy of a feed, with pixels in place of the files that its picture inputs are given."""
     arrays = dict(feed)
-    for name, picture in pictures.items():
+    for name, picture in options.picture_inputs.items():
         if not isinstance(file := arrays.get(name), str | os.PathLike | bytes):
             continue
         if picture.pixels.name not in ("rgb", "bgr"):
             raise Error(f"the input {name!r} takes pixels in {picture.pixels.name}, and not a file")
-        arrays[name] = read_picture(file)[..., :: -1 if picture.pixels.name == "bgr" else 1]
+        arrays[name] = read_picture(file, options.threads)[..., :: -1 if picture.pixels.name == "bgr" else 1]
     return arrays
 
 
-def read_picture(file: Path | bytes) -> Picture:
+def read_picture(file: Path | bytes, threads: int = 0) -> Picture:
     """Reads JPEG, PNG, WebP, BMP or PNM, from a path or from its content, as [height, width, 3] in RGB.
 
-    JPEG and PNG are turned upright as their EXIF says. Transparency, gamma and colour profiles are ignored.
+    JPEG and PNG are turned upright as their EXIF says. Transparency, gamma and colour profiles are ignored. A
+    progressive JPEG is decoded by `threads` threads, or with 0 by as many as the process has cores.
     """
     return cast(
-        "Picture", _core.decode_picture(file) if isinstance(file, bytes) else _core.read_picture(checked_path(file))
+        "Picture",
+        _core.decode_picture(file, threads)
+        if isinstance(file, bytes)
+        else _core.read_picture(checked_path(file), threads),
     )
 
 

@@ -61,7 +61,7 @@ def benchmark(
     docs/tools.md lists the fields.
     """
     settings, _borrowed = options_of(**options)
-    arrays = with_files_read(feed or {}, settings.picture_inputs)
+    arrays = with_files_read(feed or {}, settings)
     figures: dict[str, Any] = json.loads(_core.benchmark(checked_path(model), settings, arrays, seconds, callers))
     return figures
 

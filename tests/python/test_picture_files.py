@@ -37,6 +37,39 @@ def test_reads_what_pillow_does(kind, mode, options):
     assert_array_equal(willow.read_picture(content), by_pillow(content), strict=True)
 
 
+def large_progressive(mode="RGB", **options):
+    stream = io.BytesIO()
+    Image.fromarray(np.tile(PIXELS, (4, 3, 1))).convert(mode).save(stream, "JPEG", progressive=True, **options)
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("threads", [2, 5])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"mode": "L"}, {"subsampling": 0}, {"subsampling": 1, "restart_marker_blocks": 7}, {"keep_rgb": True}],
+)
+def test_threads_share_the_scans(options, threads):
+    content = large_progressive(**options)
+    assert_array_equal(willow.read_picture(content, threads), by_pillow(content))
+
+
+def test_threads_change_nothing_about_damage():
+    def outcome(content, threads):
+        try:
+            return willow.read_picture(content, threads).tobytes()
+        except willow.Error as error:
+            return str(error)
+
+    content, generator = large_progressive(), np.random.default_rng(0)
+    headers = [at for at in range(len(content) - 20) if content[at] == 0xFF and content[at + 1] != 0]
+    for at in [
+        *generator.integers(len(content), size=20),
+        *(generator.choice(headers, 150) + generator.integers(14, size=150)),
+    ]:
+        damaged = content[:at] + generator.bytes(1) + content[at + 1 :]
+        assert outcome(damaged, 2) == outcome(damaged, 1), at
+
+
 def test_sixteen_bits_round_to_eight():
     levels, stream = np.arange(2**16, dtype=np.uint16).reshape(256, 256), io.BytesIO()
     Image.fromarray(levels).save(stream, "PNG")

@@ -52,7 +52,7 @@ void benchCommand(const Arguments& arguments) {
   ModelArguments model;
   if (!model.parse(line, arguments)) return;
 
-  std::vector<Given> tensors = feed.read();
+  std::vector<Given> tensors = feed.read(model);
   fitModelTo(tensors, model);
   // An engine that was opened to tell its inputs would warm the cache for the timed one.
   if (!tensors.empty())

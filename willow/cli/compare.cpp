@@ -82,7 +82,7 @@ void compareCommand(const Arguments& arguments) {
   if (!model.parse(line, arguments)) return;
   if (line.has("against") && line.has("expected")) throw UsageError("give either --against or --expected");
 
-  std::vector<Given> tensors = feed.read();
+  std::vector<Given> tensors = feed.read(model);
   fitModelTo(tensors, model);
   const Engine tested = model.open();
   const NamedTensors inputs = feed.feed(tensors, tested, model);

@@ -49,8 +49,8 @@ Source::Source(const std::string& argument) : path(argument) {
   path = argument.substr(split + 1);
 }
 
-std::vector<Given> Source::read() const {
-  if (!holdsTensors(path)) return {{name, path, {"", readPicture(path)}, true}};
+std::vector<Given> Source::read(int threads) const {
+  if (!holdsTensors(path)) return {{name, path, {"", readPicture(path, threads)}, true}};
   const NamedTensors tensors = readTensors(path);
   const bool isArchive = path.extension() == ".npz";
   if (!name.empty() && tensors.size() != 1) return {{name, path, {name, tensors.at(name)}}};
@@ -116,9 +116,10 @@ void FeedArguments::declare(CommandLine& line) {
   line.option("seed", "N", seed, "for the other inputs, which get random values (default: 0)");
 }
 
-std::vector<Given> FeedArguments::read() const {
+std::vector<Given> FeedArguments::read(const ModelArguments& model) const {
   std::vector<Given> tensors;
-  for (const Source& source : sources) std::ranges::move(source.read(), std::back_inserter(tensors));
+  for (const Source& source : sources)
+    std::ranges::move(source.read(model.options.threads), std::back_inserter(tensors));
   return tensors;
 }
 

@@ -21,7 +21,7 @@ struct Given {
 struct Source {
   explicit Source(const std::string& argument);
   /// Whatever is not named as a tensor's file is taken for a picture.
-  std::vector<Given> read() const;
+  std::vector<Given> read(int threads = 1) const;
 
   std::string name;
   std::filesystem::path path;
@@ -39,7 +39,7 @@ NamedTensors feedOf(std::span<Given> tensors, const Engine& engine);
 
 struct FeedArguments {
   void declare(CommandLine& line);
-  std::vector<Given> read() const;
+  std::vector<Given> read(const ModelArguments& model) const;
   /// The tensors, and random ones for the other inputs.
   NamedTensors feed(std::span<Given> tensors, const Engine& engine, const ModelArguments& model) const;
 

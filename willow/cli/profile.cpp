@@ -40,7 +40,7 @@ void profileCommand(const Arguments& arguments) {
     for (const Source& source : feed.sources) refuseToReplace(destination, source.path);
   }
 
-  std::vector<Given> tensors = feed.read();
+  std::vector<Given> tensors = feed.read(model);
   fitModelTo(tensors, model);
   const Engine engine = model.open();
   const std::string profile = engine.profile(feed.feed(tensors, engine, model), runs);

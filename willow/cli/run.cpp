@@ -76,7 +76,7 @@ class Run {
   }
 
   Engine runOnce() {
-    std::vector<Given> tensors = feed_.read();
+    std::vector<Given> tensors = feed_.read(model_);
     Engine engine = open(tensors);
     const NamedTensors feed = feed_.feed(tensors, engine, model_);
     std::map<std::string, Shape> shapes;
@@ -115,7 +115,7 @@ class Run {
       while (reading.size() < std::min(kReadAhead, files_.size() - i)) {
         Source source = *varied_;
         source.path = files_[i + reading.size()];
-        reading.push_back(std::async(std::launch::async, &Source::read, source));
+        reading.push_back(std::async(std::launch::async, &Source::read, source, 1));
       }
       const bool isRead = attempt([&] { fixed[varied_ - feed_.sources.data()] = reading.front().get(); });
       reading.pop_front();

@@ -12,6 +12,8 @@ namespace {
 
 /// A result of this many elements costs less to store than to make on every run: any bias, and most masks.
 constexpr int64_t kAlwaysFolded = 1 << 16;
+/// Looking a table up, as for a transformer's relative positions, is slow enough to be worth this many.
+constexpr int64_t kFoldedLookups = 1 << 20;
 /// Leaves room for padding a weight.
 constexpr int64_t kLargestGrowth = 2;
 
@@ -31,7 +33,8 @@ bool isWorthStoring(const Node& node) {
 
   int64_t given = 0;
   for (const Value* input : node.inputs()) given += input->type().size().example();
-  return result->type().size().example() <= std::max(kAlwaysFolded, kLargestGrowth * given);
+  return result->type().size().example() <=
+         std::max(node.is(op::Gather) ? kFoldedLookups : kAlwaysFolded, kLargestGrowth * given);
 }
 
 }  // namespace

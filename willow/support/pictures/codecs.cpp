@@ -49,9 +49,9 @@ Tensor decodeWebp(File file) {
   return picture;
 }
 
-Decoded decode(File file) {
+Decoded decode(File file, int threads) {
   const std::string_view start = textOf(file);
-  if (start.starts_with("\xff\xd8")) return decodeJpeg(file);
+  if (start.starts_with("\xff\xd8")) return decodeJpeg(file, threads);
   if (start.starts_with("\x89PNG")) return decodePng(file);
   if (start.starts_with("RIFF")) return {decodeWebp(file)};
   if (start.starts_with("BM")) return {decodeBmp(file)};

@@ -24,9 +24,9 @@ struct Decoded {
 };
 
 /// Tells the format by the first bytes.
-Decoded decode(File file);
+Decoded decode(File file, int threads = 1);
 
-Decoded decodeJpeg(File file);
+Decoded decodeJpeg(File file, int threads);
 Decoded decodePng(File file);
 Tensor decodeWebp(File file);
 Tensor decodeBmp(File file);
@@ -37,6 +37,8 @@ std::string encodeJpeg(const Tensor& picture, int quality);
 std::string encodePng(const Tensor& picture);
 
 // For the decoders.
+/// Fills the picture with a progressive JPEG of its size. False if that is not worth it, or the file has any flaw.
+bool decodeScansTogether(File file, const Tensor& picture, int threads);
 /// Takes a JPEG, or the content of its EXIF segment.
 int orientationIn(std::string_view bytes);
 [[noreturn]] void damaged(std::string_view format, std::string_view cause);

@@ -36,7 +36,7 @@ Tensor fromInks(const Tensor& inks) {
 
 }  // namespace
 
-Decoded decodeJpeg(File file) {
+Decoded decodeJpeg(File file, int threads) {
   const Codec decoder = owned(tjInitDecompress());
   int width = 0, height = 0, sampling = 0, colours = 0;
   // Decoding finds what is wrong with a header that gives the sizes.
@@ -49,7 +49,7 @@ Decoded decodeJpeg(File file) {
                          hasInks ? TJPF_CMYK : TJPF_RGB, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS | flags) == 0;
   };
   const Codec strict = owned(tjInitDecompress());
-  if (!decompress(strict, TJFLAG_STOPONWARNING)) {
+  if ((hasInks || !decodeScansTogether(file, stored, threads)) && !decompress(strict, TJFLAG_STOPONWARNING)) {
     if (!isQuirk(strict)) damaged("JPEG", tjGetErrorStr2(strict.get()));
     // The library tells only its first warning, so the marker that ends the last scan is looked for here.
     const std::string_view bytes = textOf(file);

@@ -6,6 +6,7 @@
 #include "willow/support/fail.hpp"
 #include "willow/support/files.hpp"
 #include "willow/support/pictures/codecs.hpp"
+#include "willow/support/thread_pool.hpp"
 
 namespace willow {
 namespace {
@@ -50,15 +51,15 @@ Tensor onePicture(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor decodePicture(std::string_view content) {
+Tensor decodePicture(std::string_view content, int threads) {
   const pictures::File file(reinterpret_cast<const uint8_t*>(content.data()), content.size());
-  const auto [stored, orientation] = pictures::decode(file);
+  const auto [stored, orientation] = pictures::decode(file, threads > 0 ? threads : availableCores());
   return upright(stored, orientation);
 }
 
-Tensor readPicture(const std::filesystem::path& path) {
+Tensor readPicture(const std::filesystem::path& path, int threads) {
   const SharedBytes file = readFile(path);
-  return withPlace([&] { return path.string(); }, [&] { return decodePicture(file.bytes); });
+  return withPlace([&] { return path.string(); }, [&] { return decodePicture(file.bytes, threads); });
 }
 
 void writePicture(const std::filesystem::path& path, const Tensor& picture, int quality) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "willow/passes/decompose.hpp"
+#include "willow/passes/matching.hpp"
 #include "willow/targets/cpu/lowering.hpp"
 #include "willow/targets/cpu/ops.hpp"
 
@@ -15,12 +16,34 @@ using ir::Node;
 using ir::Value;
 using passes::Rewriter;
 
+/// Normalises each `members` neighbouring channels of x together, with the norm's scale and bias for each such group.
+Value* normalizedByGroups(Rewriter& rewriter, const Node& norm, Value* x, int64_t members) {
+  const auto perMember = [&](Value* values) {
+    const Dim& groups = values->shape()[0];
+    return rewriter.reshape(rewriter.expand(rewriter.reshape(values, {groups, 1}), {groups, members}),
+                            {groups * members});
+  };
+  const auto operand = [&](size_t index) { return members == 1 ? norm.input(index) : perMember(norm.input(index)); };
+  const Node& moments = rewriter.addNode(op::Moments, {x, operand(1)}, norm.attributes().with({key::members(members)}));
+  return normalized(rewriter, x, moments.output(0), moments.output(1), rewriter.perChannel(operand(2), x->rank()));
+}
+
 bool decomposeInstanceNorm(Rewriter& rewriter, Node& norm) {
   if (!norm.is(core::InstanceNorm) || norm.output()->element() != DataType::FLOAT) return false;
-  Value* x = norm.input(0);
-  const Node& moments = rewriter.addNode(op::Moments, {x, norm.input(1)}, norm.attributes());
-  return rewriter.replace(
-      normalized(rewriter, x, moments.output(0), moments.output(1), rewriter.perChannel(norm.input(2), x->rank())));
+  return rewriter.replace(normalizedByGroups(rewriter, norm, norm.input(0), 1));
+}
+
+/// A group norm is spelled as an InstanceNorm between two Reshapes, which would each copy a channels-last picture.
+bool decomposeGroupNorm(Rewriter& rewriter, Node& back) {
+  const Node* norm = back.is(core::Reshape) ? passes::soleProducer(back.input(0), core::InstanceNorm) : nullptr;
+  const Node* grouping = norm ? norm->input(0)->producer(core::Reshape) : nullptr;
+  if (!grouping || back.output()->element() != DataType::FLOAT) return false;
+  Value* x = grouping->input(0);
+  if (x->rank() < 3 || x->shape() != back.output()->shape() || x->shape()[0] != norm->output()->shape()[0])
+    return false;
+  const auto counts = ir::constants(Dims{x->shape()[1], norm->output()->shape()[1]});
+  if (!counts || counts->front() == 0 || counts->back() == 0 || counts->front() % counts->back() != 0) return false;
+  return rewriter.replace(normalizedByGroups(rewriter, *norm, x, counts->front() / counts->back()));
 }
 
 /// The kernel takes one axis, with a scale and a bias that are vectors along it.
@@ -154,6 +177,7 @@ bool dropIdleTaps(Rewriter& rewriter, Node& conv) {
 }  // namespace
 
 void decompose(ir::Graph& graph) {
+  passes::applyPatterns(graph, {decomposeGroupNorm});
   passes::applyPatterns(graph, {passes::decomposeBatchNorm, decomposeInstanceNorm, flattenLayerNorm, upsampleInPlanes,
                                 separateAxes, dropIdleTaps, repeatDepthwiseChannels});
 }

@@ -54,7 +54,7 @@ const ir::Op op::PackFilters{"cpu.PackFilters", OpKind::Other, 1, 1, {"algorithm
 const ir::Op op::PackMatrix{"cpu.PackMatrix", OpKind::Other, 1, 1, {"method", "shape"}, givenShape};
 const ir::Op op::PackCodes{"cpu.PackCodes", OpKind::Other, 2, 3, {"codes", "filter", "shape"}, givenShape};
 const ir::Op op::PackBalanced{"cpu.PackBalanced", OpKind::Other, 1, 1, {"method", "filter", "shape"}, givenShape};
-const ir::Op op::Moments{"cpu.Moments", OpKind::Other, 2, 2, {"epsilon"}, twoForEachChannel};
+const ir::Op op::Moments{"cpu.Moments", OpKind::Other, 2, 2, {"epsilon", "members"}, twoForEachChannel};
 const ir::Op op::Copy{"cpu.Copy", OpKind::Other, 1, 1, {}, sameType};
 
 ir::Ints encode(const kernels::MapProgram& program) {

@@ -22,6 +22,8 @@ inline constexpr ir::Key<ir::Ints> codes{"codes"};
 inline constexpr ir::Key<ir::Dims> filter{"filter"};
 /// An index into kernels::kWinogradForms.
 inline constexpr ir::Key<int64_t> form{"form"};
+/// How many neighbouring channels share their moments.
+inline constexpr ir::Key<int64_t> members{"members"};
 inline constexpr ir::Key<kernels::Method> method{"method"};
 /// A kernels::MapProgram, as `encode` writes it.
 inline constexpr ir::Key<ir::Ints> program{"program"};
@@ -56,7 +58,8 @@ extern const ir::Op PackCodes;
 /// (plainly packed weights) {method, filter, shape}. `filter` is [matrices, depth, columns], and the matrices lie along
 /// the plain one's depth. What follows that is kept as it is.
 extern const ir::Op PackBalanced;
-/// (x[N,C,…], scale[C]) {epsilon}: the mean of each channel of each sample, and scale / √(variance + epsilon).
+/// (x[N,C,…], scale[C]) {epsilon, members}: for each channel of each sample, the mean and scale / √(variance +
+/// epsilon).
 extern const ir::Op Moments;
 /// (x): the same elements in another layout.
 extern const ir::Op Copy;

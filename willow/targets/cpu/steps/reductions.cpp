@@ -172,25 +172,30 @@ Kernel makeMoments(const Request& request) {
                                block.size(), means, means + channels);
                });
 
-  const auto combine = [=, epsilon = request[key::epsilon], scaleStride = request.inputs[1].strides[0],
-                        means = pixelPlaneOf(request.outputs[0]),
+  const auto combine = [=, epsilon = request[key::epsilon], members = request[key::members],
+                        scaleStride = request.inputs[1].strides[0], means = pixelPlaneOf(request.outputs[0]),
                         factors = pixelPlaneOf(request.outputs[1])](int64_t image, const Frame& frame) {
     const Plane found = withData(partial, frame.shared).at(0, 0, image);
     const auto sizeOf = [&](int64_t chunk) {
       return static_cast<double>(std::min(kChunkRows, pixels - chunk * kChunkRows));
     };
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      double mean = 0, squares = 0;
-      for (int64_t chunk = 0; chunk < chunks; ++chunk) mean += found.floats(chunk)[channel] * sizeOf(chunk);
-      mean /= static_cast<double>(pixels);
-      for (int64_t chunk = 0; chunk < chunks; ++chunk) {
-        const double distance = found.floats(chunk)[channel] - mean;
-        squares += found.floats(chunk)[channels + channel] + distance * distance * sizeOf(chunk);
+    for (int64_t first = 0; first < channels; first += members) {
+      const auto average = [&](const auto& term) {
+        double sum = 0;
+        for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+          for (const float& mean : std::span(found.floats(chunk) + first, members)) sum += term(&mean, sizeOf(chunk));
+        }
+        return sum / static_cast<double>(pixels * members);
+      };
+      const double mean = average([](const float* part, double size) { return *part * size; });
+      const double variance = average(
+          [&](const float* part, double size) { return part[channels] + (*part - mean) * (*part - mean) * size; });
+      for (int64_t channel = first; channel < first + members; ++channel) {
+        const double scale = static_cast<const float*>(frame.inputs[1])[channel * scaleStride];
+        *withData(means, frame.outputs[0]).at(0, channel, image).floats() = static_cast<float>(mean);
+        *withData(factors, frame.outputs[1]).at(0, channel, image).floats() =
+            static_cast<float>(scale / std::sqrt(variance + epsilon));
       }
-      const double scale = static_cast<const float*>(frame.inputs[1])[channel * scaleStride];
-      *withData(means, frame.outputs[0]).at(0, channel, image).floats() = static_cast<float>(mean);
-      *withData(factors, frame.outputs[1]).at(0, channel, image).floats() =
-          static_cast<float>(scale / std::sqrt(squares / static_cast<double>(pixels) + epsilon));
     }
   };
   return {{measure, {images, combine}}, 0, images * partial.imageStride * partial.elementBytes};

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import statistics
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,21 @@ from typing import TypeVar
 
 from google.protobuf.message import DecodeError
 
-from bench import export_models, half, pictures, profile, quantized, serving, shapes, startup, suite, table, wide
+from bench import (
+    export_models,
+    half,
+    packages,
+    pictures,
+    profile,
+    quantized,
+    serving,
+    shapes,
+    startup,
+    suite,
+    table,
+    torch_compile,
+    wide,
+)
 from bench.engines import ENGINES
 from bench.measure import Row, measure
 from bench.table import Setting
@@ -115,6 +130,21 @@ def _time_pictures(names: Sequence[str], setting: Setting) -> Results:
     return [], json.dumps({**dataclasses.asdict(setting), "models": figures})
 
 
+def _time_packages(names: Sequence[str], setting: Setting) -> Results:
+    print(table.heading(packages.COLUMNS), flush=True)
+    figures = {name: packages.measure(name, setting.rounds) for name in names}
+    print(f"\n{setting.processor}. Each package chooses its threads.")
+    return [], json.dumps({**dataclasses.asdict(setting), "models": figures})
+
+
+def _time_torch(names: Sequence[str], setting: Setting) -> Results:
+    print(table.heading(torch_compile.COLUMNS), flush=True)
+    figures = {name: torch_compile.measure(name, setting.threads) for name in names}
+    mean = statistics.geometric_mean(row["ratio"] for row in figures.values())
+    print(f"\nGeometric mean: {mean:.2f}. {setting.processor}. Threads: {setting.threads}.")
+    return [], json.dumps({**dataclasses.asdict(setting), "models": figures})
+
+
 def _time_starts(names: Sequence[str], setting: Setting) -> Results:
     rows = _measure_each(names, setting, table.STARTUP_COLUMNS, startup.StartupRow, startup.measure, table.startup_line)
     print(table.startup_footing(rows, setting))
@@ -154,6 +184,10 @@ MODES = {
     "callers": Mode("several callers on one engine", serving.MODELS, _time_callers, rounds=5),
     "frames": Mode("models in series, at a frame rate", serving.FRAME_MODELS, _time_frames),
     "pictures": Mode("from a JPEG file to its label", ("shufflenet-v2",), _time_pictures, rounds=3),
+    "packages": Mode(
+        "packages that call ONNX Runtime", tuple(packages.JOBS), _time_packages, 3, packages.JOBS.__contains__
+    ),
+    "torch": Mode("torch.compile", tuple(torch_compile.MODELS), _time_torch, 1, torch_compile.MODELS.__contains__),
     "startup": Mode("start-up, and the memory that it adds", startup.MODELS, _time_starts),
     "shapes": Mode("first runs at new sizes", tuple(shapes.SWEEPS), _time_sizes, takes=shapes.SWEEPS.__contains__),
 }

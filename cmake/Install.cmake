@@ -14,6 +14,13 @@ target_include_directories(willow_testing INTERFACE $<BUILD_INTERFACE:${PROJECT_
                                                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/willow/testing>)
 target_link_libraries(willow_testing INTERFACE willow Boost::unit_test_framework)
 
+# In a wheel, the package's folder is the install prefix. A wheel has no links, and needs no headers.
+if(SKBUILD)
+  set_target_properties(willow PROPERTIES VERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  install(TARGETS willow willow_cli LIBRARY NAMELINK_SKIP)
+  return()
+endif()
+
 install(TARGETS willow willow_testing EXPORT willow INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS willow_cli)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/willow ${PROJECT_BINARY_DIR}/include/willow
@@ -23,3 +30,17 @@ install(EXPORT willow NAMESPACE willow:: FILE willowTargets.cmake DESTINATION ${
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/willowConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${CMAKE_CURRENT_LIST_DIR}/willowConfig.cmake ${PROJECT_BINARY_DIR}/willowConfigVersion.cmake
         DESTINATION ${package_folder})
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The Willow project")
+  set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "A graph compiler and runtime for ONNX inference")
+  set(CPACK_PACKAGE_DESCRIPTION "The library, its headers and CMake package, and the willow command.")
+  set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS libboost-test-dev)
+  include(CPack)
+endif()

@@ -2,7 +2,11 @@
 execute_process(
   COMMAND ${Python_EXECUTABLE} -c
           "import importlib.metadata as m; d = m.distribution('onnx'); print(d.locate_file('onnx'), d.version, sep=';', end='')"
-  OUTPUT_VARIABLE onnx_package COMMAND_ERROR_IS_FATAL ANY)
+  OUTPUT_VARIABLE onnx_package ERROR_QUIET)
+if(NOT onnx_package)
+  message(FATAL_ERROR "Willow builds ONNX from its Python package, which ${Python_EXECUTABLE} lacks. "
+                      "Set Python_EXECUTABLE, or:\n  pip install --group ${PROJECT_SOURCE_DIR}/pyproject.toml:build\n")
+endif()
 list(GET onnx_package 0 onnx_sources)
 list(GET onnx_package 1 ONNX_VERSION)
 string(REPLACE "." ";" onnx_version_parts ${ONNX_VERSION})

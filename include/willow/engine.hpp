@@ -114,6 +114,8 @@ struct TensorSpec {
   bool isOptional = false;
   /// Of a map.
   DataType keyType = DataType::UNDEFINED;
+  /// For each axis that the model declares, the name that it gives to an open size, or nothing.
+  std::vector<std::string> sizeNames;
 };
 
 /// What a model says of itself.
@@ -125,6 +127,12 @@ struct ModelSummary {
   std::map<std::string, int64_t> ops;
   /// The elements of its initializers and Constant nodes.
   int64_t parameters = 0;
+  /// Initializers that are also listed as inputs. Each is a constant unless it is fed.
+  std::vector<TensorSpec> optionalInputs;
+  /// Those of "producer_name", "domain", "version", "description", "graph_name" and "graph_description" that it has.
+  std::map<std::string, std::string> about;
+  /// Its author's own keys and values.
+  std::map<std::string, std::string> metadata;
 };
 
 /// Compiles nothing, so it also serves a model that Willow cannot run.
@@ -154,6 +162,7 @@ class Engine {
   /// Writes the ONNX model with the current weights. Initializers that were external go to `path` with ".data" added.
   void saveModel(const std::filesystem::path& path) const;
 
+  ModelSummary summary() const;
   /// A copy of the model that was compiled, with its original weights.
   Model model() const;
   /// Another engine like this one, which returns those tensors as the model has them. It uses no cache.

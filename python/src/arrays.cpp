@@ -1,11 +1,13 @@
 // The only user of NumPy's C interface, which is several times quicker than the buffer protocol or DLPack.
 #include "arrays.hpp"
 
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/string_view.h>
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
 #include <array>
+#include <map>
 #include <string>
 
 #include "gil.hpp"
@@ -124,6 +126,40 @@ Tensor share(nb::object value) {
   return Tensor::borrow(type, std::move(shape), PyArray_DATA(array), {value.release().ptr(), releaseWithGil});
 }
 
+DataType dataTypeOfDlpack(nb::dlpack::dtype type) {
+  using Code = nb::dlpack::dtype_code;
+  const std::map<Code, std::string> kinds{{Code::Int, "int"},
+                                          {Code::UInt, "uint"},
+                                          {Code::Float, "float"},
+                                          {Code::Bfloat, "bfloat"},
+                                          {Code::Complex, "complex"}};
+  const auto code = static_cast<Code>(type.code);
+  if (code == Code::Bool) return DataType::BOOL;
+  if (!kinds.contains(code) || type.bits < 8 || type.lanes != 1) throw Error("its element type is not supported");
+  return parseDataType(kinds.at(code) + std::to_string(type.bits));
+}
+
+/// A NumPy array on the memory of whatever has DLPack. `numpy.from_dlpack` would refuse bfloat16.
+template <class... Access>
+nb::object viewOf(nb::handle value) {
+  if (PyArray_Check(value.ptr()) || !nb::hasattr(value, "__dlpack__")) return nb::borrow(value);
+  using Shared = nb::ndarray<Access...>;
+  Shared shared;
+  if (!nb::try_cast(value, shared, false)) throw Error("its elements cannot be reached through DLPack");
+  if (shared.device_type() != nb::device::cpu::value) throw Error("its elements are not in the host's memory");
+  Shape strides(shared.stride_ptr(), shared.stride_ptr() + shared.ndim());
+  for (int64_t& stride : strides) stride *= shared.itemsize();
+  auto* descriptor = reinterpret_cast<PyArray_Descr*>(toNumpyType(dataTypeOfDlpack(shared.dtype())).release().ptr());
+  nb::object array =
+      checked(PyArray_NewFromDescr(&PyArray_Type, descriptor, shared.ndim(), shared.shape_ptr(), strides.data(),
+                                   const_cast<void*>(static_cast<const void*>(shared.data())),
+                                   sizeof...(Access) == 0 ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  if (!shared.data()) return array;
+  nb::capsule owner(new Shared(shared), [](void* held) noexcept { delete static_cast<Shared*>(held); });
+  if (PyArray_SetBaseObject(arrayOf(array), owner.release().ptr()) < 0) throw nb::python_error();
+  return array;
+}
+
 /// Reports why `convert` could make no tensor as an Error that says which value was at fault.
 template <class Convert>
 Tensor naming(std::string_view role, std::string_view name, const Convert& convert) {
@@ -147,7 +183,7 @@ void importNumpy() {
 Tensor toTensor(nb::handle value, std::string_view role, std::string_view name) {
   return naming(role, name, [&] {
     if (PyArray_Check(value.ptr()) && PyArray_ISCARRAY_RO(arrayOf(value))) return share(nb::borrow(value));
-    return share(checked(PyArray_FROM_OF(value.ptr(), NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED)));
+    return share(checked(PyArray_FROM_OF(viewOf<nb::ro>(value).ptr(), NPY_ARRAY_CARRAY_RO | NPY_ARRAY_NOTSWAPPED)));
   });
 }
 
@@ -156,14 +192,15 @@ Tensor toTensorOf(DataType type, nb::handle value, std::string_view role, std::s
                 [&] { return share(nb::module_::import_("numpy").attr("array")(value, toNumpyType(type))); });
 }
 
-Tensor toWritableTensor(nb::handle value, std::string_view role, std::string_view name) {
+Tensor toWritableTensor(nb::handle given, std::string_view role, std::string_view name) {
   return naming(role, name, [&] {
+    const nb::object value = viewOf(given);
     if (!PyArray_Check(value.ptr()) || !PyArray_ISCARRAY(arrayOf(value))) {
       throw Error("it must be a writable NumPy array: C-contiguous, aligned and in native byte order");
     }
     if (dataTypeOfDescriptor(PyArray_DESCR(arrayOf(value))) == DataType::STRING)
       throw Error("strings cannot be written in place");
-    Tensor tensor = share(nb::borrow(value));
+    Tensor tensor = share(value);
     if (isPacked(tensor.type())) throw Error("elements of less than a byte cannot be written in place");
     return tensor;
   });

@@ -12,9 +12,9 @@ namespace willow::python {
 /// Loads NumPy's C interface. Must come before any other call here.
 void importNumpy();
 
-/// Takes whatever `numpy.asarray` does, and keeps its element type. The elements are copied only if they are not
-/// already dense, aligned and in this machine's byte order. The tensor keeps the array alive, and may be destroyed on
-/// any thread. Errors start with `role` and `name`, as in "input 'x'".
+/// Takes whatever `numpy.asarray` does or has DLPack, and keeps its element type. The elements are copied only if they
+/// are not already dense, aligned and in this machine's byte order. The tensor keeps the array alive, and may be
+/// destroyed on any thread. Errors start with `role` and `name`, as in "input 'x'".
 Tensor toTensor(nanobind::handle value, std::string_view role, std::string_view name);
 
 /// The same, with the elements converted to that type.

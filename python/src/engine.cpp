@@ -101,6 +101,34 @@ nb::object numpyTypeOf(const TensorSpec& spec) {
   return spec.type == DataType::UNDEFINED ? nb::none() : toNumpyType(spec.type);
 }
 
+/// As ONNX spells it, as in "seq(tensor(float))".
+std::string onnxTypeOf(const TensorSpec& spec) {
+  const auto nameOf = [](DataType type) {
+    std::string name(onnxName(type));
+    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    return name;
+  };
+  if (!spec.keys.empty())
+    return std::string("seq(map(") + (std::holds_alternative<int64_t>(spec.keys[0]) ? "int64" : "string") +
+           ",tensor(float)))";
+  std::string type = "tensor(" + nameOf(spec.type) + ")";
+  if (spec.form == Form::Sequence) type = "seq(" + type + ")";
+  if (spec.form == Form::Map) type = "map(" + nameOf(spec.keyType) + "," + type + ")";
+  return spec.isOptional ? "optional(" + type + ")" : type;
+}
+
+nb::list toTexts(const std::vector<std::string>& texts) {
+  nb::list list;
+  for (const std::string& text : texts) list.append(toText(text));
+  return list;
+}
+
+nb::dict toTexts(const std::map<std::string, std::string>& entries) {
+  nb::dict dict;
+  for (const auto& [key, value] : entries) dict[toText(key)] = toText(value);
+  return dict;
+}
+
 void bindTileOptions(nb::module_& module) {
   nb::enum_<Sharding>(module, "Sharding")
       .value("auto", Sharding::Auto)
@@ -171,7 +199,16 @@ void bindEngine(nb::module_& module) {
   nb::class_<TensorSpec>(module, "TensorSpec")
       .def_prop_ro("name", [](const TensorSpec& spec) { return toText(spec.name); })
       .def_prop_ro("dtype", numpyTypeOf, nb::sig("def dtype(self, /) -> numpy.dtype[typing.Any] | None"))
-      .def_ro("shape", &TensorSpec::shape);
+      .def_ro("shape", &TensorSpec::shape)
+      .def_prop_ro("size_names", [](const TensorSpec& spec) { return toTexts(spec.sizeNames); })
+      .def_prop_ro("onnx_type", onnxTypeOf);
+  nb::class_<ModelSummary>(module, "ModelSummary")
+      .def_ro("inputs", &ModelSummary::inputs)
+      .def_ro("optional_inputs", &ModelSummary::optionalInputs)
+      .def_ro("outputs", &ModelSummary::outputs)
+      .def_prop_ro("about", [](const ModelSummary& summary) { return toTexts(summary.about); })
+      .def_prop_ro("metadata", [](const ModelSummary& summary) { return toTexts(summary.metadata); });
+  module.attr("version") = WILLOW_VERSION;
 
   nb::class_<Containers>(module, "Containers").def(nb::init<const Engine&>()).def("are_needed", &Containers::areNeeded);
 
@@ -193,6 +230,7 @@ void bindEngine(nb::module_& module) {
       .def("tensors", &Engine::tensors, WithoutGil())
       .def("example_shapes", [](const Engine& engine) { return engine.exampleShapes(); })
       .def("options", [](const Engine& engine) { return engine.options(); })
+      .def("summary", &Engine::summary)
       .def("model", &Engine::model, WithoutGil())
       .def("graph_after",
            [](const Engine& engine, const std::string& pass) {

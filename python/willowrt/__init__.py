@@ -6,6 +6,7 @@ engine = willow.compile("model.onnx")
 outputs = engine.run({"input": array})
 """
 
+from willowrt import _core
 from willowrt._core import (
     AnchorReturnType,
     AnchorReturnTypeId,
@@ -48,6 +49,8 @@ from willowrt.pictures import (
 from willowrt.session import InferenceSession, PyStepIO, PyStepIOCallback, PyWeightsIO, SessionOptions
 from willowrt.stream import Stream
 from willowrt.tools import Comparison, Difference, benchmark, compare, profile_page, profile_table, profile_trace
+
+__version__: str = _core.version
 
 #: PopART's name for `Error`.
 popart_exception = Error

@@ -6,12 +6,12 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from willowrt import _core
 from willowrt._arguments import listed, member, whole_shapes
 from willowrt._core import Error
-from willowrt.extension import extensions_of
+from willowrt.extension import CustomOp, extensions_of
 from willowrt.pictures import PictureInput, PictureOutput, declarations
 
 _OPTION_FORMS = {
@@ -47,10 +47,23 @@ _CONVERSIONS: dict[str, Callable[[Any], object]] = {
 }
 
 
+#: Those of `load` that mean the same on another machine.
+_PORTABLE = ("threads", "offline", "memory_limit", "compile_on_run")
+
+
+class Kept(NamedTuple):
+    """What must last as long as an engine."""
+
+    #: The functions that it calls, but does not keep alive.
+    borrowed: list[object]
+    #: For `load`, to make another like it.
+    load_options: dict[str, Any]
+
+
 def options_of(
     *, progress: object = None, ops: Any = None, rewrites: Any = None, libraries: Any = None, **values: object
-) -> tuple[_core.CompileOptions, list[object]]:
-    """None keeps the default. The list has the functions that the options borrow, which must outlive the engine."""
+) -> tuple[_core.CompileOptions, Kept]:
+    """None keeps the default."""
     options = _core.CompileOptions()
     for name, value in values.items():
         if name not in _OPTION_FORMS and name not in _CONVERSIONS:
@@ -62,9 +75,13 @@ def options_of(
             setattr(options if hasattr(options, name) else options.tile, name, converted)
         except TypeError:
             raise Error(f"`{name}` must be {_OPTION_FORMS[name]}, but it is {value!r}") from None
+    ops, libraries = [ops] if isinstance(ops, CustomOp) else listed(ops or []), listed(libraries or [])
     options.extensions, borrowed = extensions_of(ops, rewrites, libraries)
     if progress is not None:
         if not callable(progress):
             raise Error(f"`progress` must be a function, but it is {progress!r}")
         options.borrow_progress(progress)
-    return options, [progress, *borrowed]
+    portable = {name: values.get(name) for name in _PORTABLE}
+    return options, Kept(
+        [progress, *borrowed], {**portable, "ops": ops, "libraries": list(map(os.path.abspath, libraries))}
+    )

@@ -6,6 +6,8 @@ import json
 import math
 import numbers
 import os
+import pathlib
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
@@ -14,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from willowrt import _core
 from willowrt._arguments import Path, Shapes, checked_path, whole_shapes
 from willowrt._core import CancelToken, Error
-from willowrt._options import options_of
+from willowrt._options import Kept, options_of
 from willowrt.futures import RunFuture
 from willowrt.model import Model
 from willowrt.pictures import PictureInput, PictureOutput, with_files_read
@@ -40,14 +42,19 @@ class TensorSpec(NamedTuple):
 
 
 class Engine:
-    """A compiled model, made by `compile` or `load`. Any number of threads may run it at once."""
+    """A compiled model, made by `compile` or `load`. Any number of threads may run it at once.
 
-    def __init__(self, engine: _core.Engine, borrowed: list[object]) -> None:
+    It pickles as its exported executable, with its custom ops by reference and its limits.
+    """
+
+    def __init__(self, engine: _core.Engine, kept: Kept) -> None:
         self._engine = engine
-        # The functions that the engine calls, but does not keep alive.
-        self._borrowed = borrowed
+        self._kept = kept
         self._options = engine.options()
         self._takes_pictures = bool(self._options.picture_inputs)
+
+    def __reduce__(self) -> tuple[Callable[[Exported], Engine], tuple[Exported]]:
+        return Exported.load, (Exported.of(self),)
 
     def run(
         self,
@@ -190,6 +197,24 @@ class Engine:
         raise Error(f"a feed maps the names of inputs ({names}) to arrays, but this is a {type(feed).__name__}")
 
 
+class Exported(NamedTuple):
+    """An engine on its way to another process."""
+
+    content: bytes
+    options: dict[str, Any]
+
+    @staticmethod
+    def of(engine: Engine) -> Exported:
+        with tempfile.TemporaryDirectory() as folder:
+            engine.save(path := pathlib.Path(folder, "pickled engine"))
+            return Exported(path.read_bytes(), engine._kept.load_options)
+
+    def load(self, **changes: Any) -> Engine:
+        with tempfile.TemporaryDirectory() as folder:
+            (path := pathlib.Path(folder, "pickled engine")).write_bytes(self.content)
+            return load(path, **self.options | changes)
+
+
 def compile(
     model: str | os.PathLike[str] | bytes | Model | onnx.ModelProto,
     device: str | os.PathLike[str] | Mapping[str, object] = "cpu",
@@ -251,7 +276,7 @@ def compile(
         progress: Called as any compile goes on, with the share that is done, from 0 up to 1, and the stage's name. If
             it raises, the compile is given up.
     """
-    options, borrowed = options_of(
+    options, kept = options_of(
         progress=progress,
         device=device,
         threads=threads,
@@ -278,14 +303,14 @@ def compile(
         compile_on_run=compile_on_run,
     )
     if isinstance(model, str | os.PathLike):
-        return Engine(_core.Engine.compile(checked_path(model), options), borrowed)
+        return Engine(_core.Engine.compile(checked_path(model), options), kept)
     if isinstance(model, Model):
         model = model.serialize()
     if isinstance(model, bytes | bytearray | memoryview):
         content = model if memoryview(model).c_contiguous else bytes(model)
-        return Engine(_core.Engine.compile_bytes(content, options), borrowed)
+        return Engine(_core.Engine.compile_bytes(content, options), kept)
     if hasattr(model, "SerializeToString"):
-        return Engine(_core.Engine.compile_bytes(model.SerializeToString(), options), borrowed)
+        return Engine(_core.Engine.compile_bytes(model.SerializeToString(), options), kept)
     raise Error(f"a model is a path, bytes or an onnx.ModelProto, but this is a {type(model).__name__}")
 
 
@@ -308,7 +333,7 @@ def load(
     If another build of Willow wrote it, or for another instruction set, the model in it is compiled, through the cache.
     The options are those of `compile` that the file does not keep.
     """
-    options, borrowed = options_of(
+    options, kept = options_of(
         progress=progress,
         threads=threads,
         cache_dir=cache_dir,
@@ -320,7 +345,7 @@ def load(
         memory_limit=memory_limit,
         compile_on_run=compile_on_run,
     )
-    return Engine(_core.Engine.load(checked_path(path), options), borrowed)
+    return Engine(_core.Engine.load(checked_path(path), options), kept)
 
 
 def _by_name(arrays: Mapping[str, Any], form: str) -> dict[str, Any]:

@@ -72,16 +72,16 @@ def _rewrite(function: Callable[[Model], object], model: _core.Model) -> None:
 
 
 def extensions_of(
-    ops: Iterable[CustomOp] | CustomOp | None,
+    ops: Iterable[CustomOp],
     rewrites: Iterable[Callable[[Model], object]] | None,
-    libraries: Iterable[Path] | None,
+    libraries: Iterable[Path],
 ) -> tuple[_core.Extensions, list[object]]:
     """For the library's options, with the functions that those borrow."""
     extensions = _core.Extensions()
     borrowed: list[object] = []
-    for library in listed(libraries or []):
+    for library in libraries:
         extensions.load(checked_path(library))
-    for op in ops if isinstance(ops, Iterable) else [ops] if ops else []:
+    for op in ops:
         if not isinstance(op, CustomOp) or not callable(op.kernel):
             raise Error(f"`ops` must be CustomOps, each with a function as its kernel, but one is {op!r}")
         borrowed += [partial(_output_types, op), partial(_results, op)]

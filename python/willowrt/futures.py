@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from willowrt._core import CancelToken
@@ -29,11 +30,7 @@ class RunFuture(Future["Outputs"]):
         self._started = False
         # Held while the run goes on. It is reentrant since a progress callback may cancel its own run.
         self._busy = threading.RLock()
-        try:
-            _pool.submit(self._work, run)
-        except RuntimeError:
-            # Python starts no more threads once it has begun to exit.
-            self._work(run)
+        in_background(partial(self._work, run))
 
     def cancel(self) -> bool:
         """Stops the run, unless it is done. If it has output buffers, this returns once it no longer writes to them."""
@@ -65,6 +62,14 @@ class RunFuture(Future["Outputs"]):
         else:
             if self.set_running_or_notify_cancel():
                 self.set_result(outputs)
+
+
+def in_background(work: Callable[[], None]) -> None:
+    try:
+        _pool.submit(work)
+    except RuntimeError:
+        # Python starts no more threads once it has begun to exit.
+        work()
 
 
 def _make_pool() -> None:

@@ -60,7 +60,7 @@ def benchmark(
     Inputs that the feed lacks get random values. `callers` threads run it at once, and `options` are those of `compile`.
     docs/tools.md lists the fields.
     """
-    settings, _borrowed = options_of(**options)
+    settings, _kept = options_of(**options)
     arrays = with_files_read(feed or {}, settings)
     figures: dict[str, Any] = json.loads(_core.benchmark(checked_path(model), settings, arrays, seconds, callers))
     return figures

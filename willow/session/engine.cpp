@@ -176,6 +176,8 @@ void Engine::saveModel(const std::filesystem::path& path) const {
   });
 }
 
+ModelSummary Engine::summary() const { return state_->source.interface(); }
+
 Model Engine::model() const {
   return inModel(state_->file, [&] { return editing::modelOf(state_->source.files()); });
 }

@@ -11,8 +11,8 @@ using Json = nlohmann::json;
 void to_json(Json& json, const TensorSpec& spec) {
   Json keys = Json::array();
   for (const MapKey& key : spec.keys) std::visit([&](const auto& held) { keys.push_back(held); }, key);
-  json = Json::array(
-      {spec.name, spec.type, spec.shape ? Json(*spec.shape) : Json(), keys, spec.form, spec.isOptional, spec.keyType});
+  json = Json::array({spec.name, spec.type, spec.shape ? Json(*spec.shape) : Json(), keys, spec.form, spec.isOptional,
+                      spec.keyType, spec.sizeNames});
 }
 
 void from_json(const Json& json, TensorSpec& spec) {
@@ -21,7 +21,7 @@ void from_json(const Json& json, TensorSpec& spec) {
     keys.push_back(key.is_string() ? MapKey(key.get<std::string>()) : key.get<int64_t>());
   spec = {json.at(0), json.at(1), json.at(2).is_null() ? std::nullopt : std::optional(json.at(2).get<Shape>()),
           keys,       json.at(4), json.at(5),
-          json.at(6)};
+          json.at(6), json.at(7)};
 }
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Sharding, {{Sharding::Auto, "auto"}, {Sharding::Manual, "manual"}, {Sharding::Off, "off"}})
@@ -47,8 +47,8 @@ void from_json(const Json& json, PictureCoding& coding) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PictureInput, coding, pixels, fit, width, height, fill)
 
 namespace importer {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Interface, inputs, optionalInputs, outputs, weights, ops, parameters, externalFiles,
-                                   namedSizes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Interface, inputs, optionalInputs, outputs, weights, ops, parameters, about,
+                                   metadata, externalFiles, namedSizes)
 }
 
 namespace session {

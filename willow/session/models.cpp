@@ -9,9 +9,7 @@ namespace willow {
 
 ModelSummary summarizeModel(const std::filesystem::path& model) {
   const SharedBytes bytes = readFile(model);
-  const importer::Interface interface =
-      withPlace([&] { return model.string(); }, [&] { return importer::readInterface(bytes); });
-  return {interface.inputs, interface.outputs, interface.ops, interface.parameters};
+  return withPlace([&] { return model.string(); }, [&] { return importer::readInterface(bytes); });
 }
 
 std::vector<std::string> rewriteNames() {

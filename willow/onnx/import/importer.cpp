@@ -30,7 +30,10 @@ TensorSpec specOf(const Declaration& declaration) {
   spec.keyType = declaration.keyType;
   if (!declaration.shape) return spec;
   spec.shape.emplace();
-  for (const DeclaredSize& size : *declaration.shape) spec.shape->push_back(std::max<int64_t>(size.value, -1));
+  for (const DeclaredSize& size : *declaration.shape) {
+    spec.shape->push_back(std::max<int64_t>(size.value, -1));
+    spec.sizeNames.emplace_back(size.name);
+  }
   return spec;
 }
 
@@ -245,6 +248,8 @@ Interface readInterface(const SharedBytes& bytes) {
     interface.outputs.emplace_back(specOf(output)).keys = keysOf(model.graph, output.name);
   for (const StoredTensor& initializer : model.graph.initializers) interface.weights.push_back(initializer.spec());
   count(model.graph, interface);
+  interface.about = model.about;
+  interface.metadata = model.metadata;
   const std::set locations(model.locations.begin(), model.locations.end());
   interface.externalFiles.assign(locations.begin(), locations.end());
   return interface;

@@ -30,17 +30,9 @@ std::filesystem::path externalPath(const std::filesystem::path& folder, std::str
 ModelFiles readModelFiles(const std::filesystem::path& path);
 
 /// What a model says of itself, before any node is looked at.
-struct Interface {
-  std::vector<TensorSpec> inputs;
-  /// Initializers that are also listed as inputs. Each is a constant unless it is fed.
-  std::vector<TensorSpec> optionalInputs;
-  /// As declared, so only hints.
-  std::vector<TensorSpec> outputs;
+struct Interface : ModelSummary {
   /// The initializers of the main graph.
   std::vector<TensorSpec> weights;
-  /// As in ModelSummary.
-  std::map<std::string, int64_t> ops;
-  int64_t parameters = 0;
   /// The locations of its external data, in order, each once.
   std::vector<std::string> externalFiles;
   /// For each name that the inputs give to an open size, the inputs and axes that bear it. They need not be equal.

@@ -84,16 +84,35 @@ class Parser {
   Parser(const SharedBytes& bytes, const Hash& seed) : owner_(bytes.owner), seed_(seed) {}
 
   SourceModel model(std::string_view message) {
-    enum : uint8_t { kGraph = 7, kOpsetImport = 8, kFunctions = 25 };
+    enum : uint8_t {
+      kProducer = 2,
+      kDomain = 4,
+      kVersion = 5,
+      kDescription = 6,
+      kGraph = 7,
+      kOpsetImport = 8,
+      kMetadata = 14,
+      kFunctions = 25
+    };
     SourceModel model;
     bool hasGraph = false;
     for (const Field& field : fieldsOf(message)) {
-      if (field.number() == kGraph) model.graph = graph(field.bytes(), seed_);
-      if (field.number() == kOpsetImport) addOpset(model.opsets, field.bytes());
-      if (field.number() == kFunctions) model.functions.push_back(function(field.bytes()));
+      switch (field.number()) {
+        case kGraph: model.graph = graph(field.bytes(), seed_); break;
+        case kOpsetImport: addOpset(model.opsets, field.bytes()); break;
+        case kFunctions: model.functions.push_back(function(field.bytes())); break;
+        case kProducer: model.about["producer_name"] = field.bytes(); break;
+        case kDomain: model.about["domain"] = field.bytes(); break;
+        case kVersion: model.about["version"] = std::to_string(field.integer()); break;
+        case kDescription: model.about["description"] = field.bytes(); break;
+        case kMetadata: model.metadata.emplace(keyAndValue(field.bytes())); break;
+        default: break;
+      }
       hasGraph = hasGraph || field.number() == kGraph;
     }
     if (!hasGraph) fail("this is not an ONNX model: it has no graph");
+    model.about["graph_name"] = model.graph.name;
+    model.about["graph_description"] = model.graph.description;
     model.locations = std::move(locations_);
     return model;
   }
@@ -184,12 +203,22 @@ class Parser {
 
  private:
   SourceGraph graph(std::string_view message, const Hash& scope) {
-    enum : uint8_t { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kSparse = 15 };
+    enum : uint8_t {
+      kNode = 1,
+      kName = 2,
+      kInitializer = 5,
+      kDescription = 10,
+      kInput = 11,
+      kOutput = 12,
+      kSparse = 15
+    };
     if (++depth_ > kMaxGraphDepth) fail("subgraphs are nested more than {} deep", kMaxGraphDepth);
     SourceGraph graph;
     for (const Field& field : fieldsOf(message)) {
       switch (field.number()) {
         case kNode: graph.nodes.push_back(node(field.bytes())); break;
+        case kName: graph.name = field.bytes(); break;
+        case kDescription: graph.description = field.bytes(); break;
         case kInitializer:
         case kSparse: graph.initializers.push_back(tensor(field, field.number() == kSparse, scope)); break;
         case kInput: graph.inputs.push_back(parseDeclaration(field.bytes())); break;

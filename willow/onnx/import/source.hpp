@@ -77,6 +77,7 @@ struct SourceGraph {
   std::vector<StoredTensor> initializers;
   std::vector<Declaration> inputs;
   std::vector<Declaration> outputs;
+  std::string_view name, description;
 };
 
 struct SourceFunction {
@@ -95,6 +96,8 @@ struct SourceModel {
   std::vector<SourceFunction> functions;
   /// The external files that any tensor refers to.
   std::vector<std::string_view> locations;
+  /// As in ModelSummary.
+  std::map<std::string, std::string> about, metadata;
 };
 
 /// These throw if the bytes are not that message.

@@ -166,7 +166,7 @@ class Engine:
     def profile(self, feed: Mapping[str, Any], runs: int = 15) -> dict[str, Any]:
         """Where the time of a run goes: each step's median over `runs` runs, and its work, against the machine's peaks.
 
-        Measuring the peaks takes some tenths of a second, and 256 MiB. For a tile accelerator it has the cycles of one run.
+        Measuring the peaks takes some tenths of a second, and 256 MiB. A tile accelerator gives the cycles of one run.
         docs/tools.md lists the fields, and `profile_table`, `profile_trace` and `profile_page` show them.
         """
         if not isinstance(runs, numbers.Integral) or not 0 < int(runs) < 2**31:

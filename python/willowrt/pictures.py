@@ -48,12 +48,12 @@ class PictureOutput:
 
 @dataclass(frozen=True, kw_only=True)
 class PictureInput(PictureOutput):
-    """An input that is fed pictures of any size. They are scaled bilinearly, with no antialiasing, and rounded to 8 bits."""
+    """An input that is fed pictures of any size. They are scaled bilinearly, with no antialiasing, to 8 bits."""
 
     #: "crop" keeps the middle. "letterbox" keeps it all, between bars of the level `fill`.
     fit: Literal["stretch", "crop", "letterbox"] = "stretch"
     fill: int = 0
-    #: For sizes that the model leaves open. With one, the other follows the picture, and with neither it keeps its size.
+    #: For sizes that the model leaves open. With one, the other follows the picture, and with neither it is unscaled.
     width: int | None = None
     height: int | None = None
     #: What the arrays that are fed hold.

@@ -54,8 +54,8 @@ class _Rows:
 def predictor(engine: Engine, columns: Mapping[str, str] | None = None) -> type:
     """A class for `Dataset.map_batches`, with batches in NumPy's format. Call it after `ray.init`.
 
-    Each input is fed the column of its name, or the one that `columns` gives for it. The outputs take the place of those
-    columns. A picture input takes pixels of any sizes, files' contents, or paths.
+    Each input is fed the column of its name, or the one that `columns` gives for it. The outputs take the place of
+    those columns. A picture input takes pixels of any sizes, files' contents, or paths.
     """
     shared, sources = ray.put(Exported.of(engine)), dict(columns or {})
 
@@ -75,10 +75,11 @@ def predictor(engine: Engine, columns: Mapping[str, str] | None = None) -> type:
 
 
 def deployment(engine: Engine, max_batch_size: int = 16, batch_wait_timeout_s: float = 0.002, **options: Any) -> Any:
-    """An application for `serve.run`, which batches requests. Call it after `ray.init`. `options` are `serve.deployment`'s.
+    """An application for `serve.run`, which batches requests. Call it after `ray.init`.
 
     A request maps the names of inputs to arrays without the batch's axis, and so does its answer. A handle takes it as
-    `handle.predict.remote(request)`, and HTTP as JSON. A model whose one input is a picture also takes a file as the body.
+    `handle.predict.remote(request)`, and HTTP as JSON. A model whose one input is a picture also takes a file as the
+    body. `options` are those of `serve.deployment`.
     """
     from ray import serve
     from starlette.responses import JSONResponse

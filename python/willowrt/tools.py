@@ -57,8 +57,8 @@ def benchmark(
 ) -> dict[str, Any]:
     """Measures the latency, throughput, start-up and memory of a model or an exported executable.
 
-    Inputs that the feed lacks get random values. `callers` threads run it at once, and `options` are those of `compile`.
-    docs/tools.md lists the fields.
+    Inputs that the feed lacks get random values. `callers` threads run it at once, and `options` are those of
+    `compile`. docs/tools.md lists the fields.
     """
     settings, _kept = options_of(**options)
     arrays = with_files_read(feed or {}, settings)
@@ -67,7 +67,7 @@ def benchmark(
 
 
 def profile_table(profile: Mapping[str, Any], rows: int = 20) -> str:
-    """The `rows` slowest layers of `Engine.profile`, under the model's own names, and the others together. 0 means all."""
+    """The `rows` slowest layers of `Engine.profile`, by the model's names, and the others together. 0 means all."""
     return _core.profile_table(json.dumps(profile), rows)
 
 

@@ -20,7 +20,7 @@ PICTURES = 2000
 
 
 def start_ray():
-    """Refuses unless nothing but loopback is there, and Ray has been told to look for no cloud and no outward address."""
+    """Refuses unless nothing but loopback is there, and Ray is told to look for no cloud and no outward address."""
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
     assert os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
     assert (Path.home() / "ray_bootstrap_config.yaml").read_text() == "{}"
@@ -77,7 +77,8 @@ def serving(models, folder):
 
     # Each answer also tells the size of the batch that it was in.
     model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 17]>
-        g (float[n,2] x) => (float[n,2] y, int64[n] batch) { y = Neg(x)  size = Shape<end = 1>(x)  batch = Expand(size, size) }""")
+        g (float[n,2] x) => (float[n,2] y, int64[n] batch) {
+            y = Neg(x)  size = Shape<end = 1>(x)  batch = Expand(size, size) }""")
     serve.start(http_options={"host": "127.0.0.1", "port": 8000})
     handle = serve.run(willowrt.ray.deployment(willow.compile(model), 4, 60), name="batched", route_prefix=None)
 

@@ -17,7 +17,8 @@ from bench import packages
 from bench.worker import in_fresh_process
 
 PROTO = model_of(
-    "g (float[n,2] x, int64[?] i, float[1] k) => (float[n,?] y, float[n,2] z) { y = Gather<axis = 1>(x, i)  z = Add(x, k) }",
+    "g (float[n,2] x, int64[?] i, float[1] k) => (float[n,?] y, float[n,2] z)"
+    "{ y = Gather<axis = 1>(x, i)  z = Add(x, k) }",
     k=np.float32([1]),
 )
 PROTO.producer_name, PROTO.model_version, PROTO.doc_string, PROTO.graph.doc_string = (

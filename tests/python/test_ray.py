@@ -1,8 +1,8 @@
 """Ray Data and Ray Serve.
 
-As it starts, Ray asks cloud metadata addresses where it runs, unless ~/ray_bootstrap_config.yaml exists, and listens on the
-machine's outward address, unless clusters are switched off. It gets both here, in namespaces with nothing but loopback,
-which also end its processes.
+As it starts, Ray asks cloud metadata addresses where it runs, unless ~/ray_bootstrap_config.yaml exists, and listens
+on the machine's outward address, unless clusters are switched off. It gets both here, in namespaces with nothing but
+loopback, which also end its processes.
 """
 
 import json

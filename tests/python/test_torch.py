@@ -62,22 +62,31 @@ ELEMENTWISE = [
     "x > 0, i <= 0.5, i == x, x != x, x.half() == 0.1, i >= i[0], (x > 0) & (i > 0), ~(x > 0), i ^ 5, ~i",
     "torch.where(x > 0, i, 0.5), x.masked_fill(i > 0, -math.inf), x.isnan(), x.isinf(), torch.logical_or(x, i)",
     "x.exp(), x.log(), x.rsqrt(), x.tanh(), x.sigmoid(), x.erf(), x.sin(), i.sqrt(), x.round(), i.floor(), x.relu()",
-    "F.gelu(y), F.gelu(y, approximate='tanh'), F.silu(y), F.hardswish(y), F.hardsigmoid(y), F.relu6(y), F.elu(y), F.leaky_relu(y)",
+    "F.gelu(y), F.gelu(y, approximate='tanh'), F.silu(y), F.hardswish(y), F.hardsigmoid(y),"
+    " F.relu6(y), F.elu(y), F.leaky_relu(y)",
 ]
 MOVING = [
-    "y.flatten(1) + 1, y.permute(0, 2, 3, 1) * 2, y[:, 1:, ::2, -3:-1] + 1, y[-1, 2].sin(), y.flip(1, 3), y[:1].expand(5, -1, -1, -1) + 1",
-    "torch.cat([y, y.double()], -1), torch.stack([y, y], 1) + 1, y.repeat(2, 1, 1, 1, 2), [part + 1 for part in y.split(3, 1)]",
-    "F.pad(y, (1, -2, 0, 3), value=2), F.pad(y, (1, 2, 3, 0), 'reflect'), F.pad(y, (1, 2, 3, 0), 'replicate'), y.tril(1), y.triu()",
+    "y.flatten(1) + 1, y.permute(0, 2, 3, 1) * 2, y[:, 1:, ::2, -3:-1] + 1,"
+    " y[-1, 2].sin(), y.flip(1, 3), y[:1].expand(5, -1, -1, -1) + 1",
+    "torch.cat([y, y.double()], -1), torch.stack([y, y], 1) + 1, y.repeat(2, 1, 1, 1, 2),"
+    " [part + 1 for part in y.split(3, 1)]",
+    "F.pad(y, (1, -2, 0, 3), value=2), F.pad(y, (1, 2, 3, 0), 'reflect'), F.pad(y, (1, 2, 3, 0), 'replicate'),"
+    " y.tril(1), y.triu()",
     "F.embedding(i % 3, x), y[:, i % 4 - 2], y[i % 2, i[0] % 4], y.index_select(2, i[0] % 4), x.gather(1, i % 4)",
-    "torch.arange(y.shape[2]) * 2, torch.arange(1, 2, 0.3), torch.full_like(i, 3), y.new_ones(y.shape[0], 2), y * torch.tensor(2.0)",
+    "torch.arange(y.shape[2]) * 2, torch.arange(1, 2, 0.3), torch.full_like(i, 3),"
+    " y.new_ones(y.shape[0], 2), y * torch.tensor(2.0)",
 ]
 LAYERS = [
     "y @ y.mT, F.linear(y, y[0, 0], y[0, 0, :, 0]), torch.baddbmm(y[0, :, :, :1], y[0], y[1].mT, beta=2, alpha=3)",
-    "F.conv2d(y, y[:, :2, :3, :2], stride=2, padding=(1, 0), groups=2), F.conv_transpose2d(y, y.transpose(0, 1), None, 2, 1, 1)",
-    "F.max_pool2d(y, 3, 2, 1, ceil_mode=True), F.avg_pool2d(y, 3, 2, 1, True), F.avg_pool2d(y, 2, 1, 1, count_include_pad=False)",
+    "F.conv2d(y, y[:, :2, :3, :2], stride=2, padding=(1, 0), groups=2),"
+    " F.conv_transpose2d(y, y.transpose(0, 1), None, 2, 1, 1)",
+    "F.max_pool2d(y, 3, 2, 1, ceil_mode=True), F.avg_pool2d(y, 3, 2, 1, True),"
+    " F.avg_pool2d(y, 2, 1, 1, count_include_pad=False)",
     "F.interpolate(y, scale_factor=2), F.interpolate(y, (5, 11), mode='bilinear'), F.adaptive_avg_pool2d(y, (3, 2))",
-    "F.interpolate(y, scale_factor=3, mode='bilinear', align_corners=True), F.layer_norm(y, y.shape[2:]), F.group_norm(y, 2)",
-    "y.softmax(1), y.log_softmax(-1), y.mean((0, 2)), y.sum(), i.int().sum(0, True), y.amax(1), x.max(), (i > 8).any(1)",
+    "F.interpolate(y, scale_factor=3, mode='bilinear', align_corners=True), F.layer_norm(y, y.shape[2:]),"
+    " F.group_norm(y, 2)",
+    "y.softmax(1), y.log_softmax(-1), y.mean((0, 2)), y.sum(), i.int().sum(0, True), y.amax(1),"
+    " x.max(), (i > 8).any(1)",
     "y.argmax(1), y.argmin(), x.argmax(1, True), i.cumsum(1), (i > 0).cumsum(0)",
     "attend(y, y, y), attend(y, y, y, is_causal=True, scale=0.3), attend(y, y, y, y[:, :1, :, :6] > 1)",
 ]

@@ -1,7 +1,7 @@
 """Gives each stretch of an ATen graph that Willow can run to an engine, and leaves the rest to PyTorch.
 
-Views and arithmetic on sizes belong to no stretch. Whichever side needs one makes it, so a view of a weight is folded, and
-a view that the graph returns still shares its base's memory.
+Views and arithmetic on sizes belong to no stretch. Whichever side needs one makes it, so a view of a weight is folded,
+and a view that the graph returns still shares its base's memory.
 """
 
 from __future__ import annotations
@@ -68,7 +68,7 @@ class _Partition:
             source = node.args[0] if node.target is operator.getitem else None
             if node.op != "call_function":
                 self.parts.insert(len(self.parts) - (node.op == "get_attr" and self._is_open()), node)
-            elif source in self.shared or isinstance(example(node), int | torch.SymInt) and _is_plain(example(node)):
+            elif source in self.shared or (isinstance(example(node), int | torch.SymInt) and _is_plain(example(node))):
                 self.shared.add(node)
             elif source in taken or _converts(node, converters):
                 self._take(node, taken)

@@ -3,9 +3,12 @@ willow_layer(support LIBRARIES spdlog::spdlog PkgConfig::xxHash PkgConfig::Pictu
 target_link_libraries(willow_support PUBLIC fmt::fmt Boost::headers)
 willow_layer(kernels USES support LIBRARIES PkgConfig::Highway ${DNNL_LIBRARY} OpenMP::OpenMP_CXX)
 # One Highway target for each value of kernels::Isa.
-target_compile_definitions(
-  willow_kernels PRIVATE HWY_DISABLE_PCLMUL_AES
-                         "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+target_compile_definitions(willow_kernels PRIVATE HWY_DISABLE_PCLMUL_AES)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  target_compile_definitions(willow_kernels PRIVATE "HWY_DISABLED_TARGETS=(~(HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_SCALAR))")
+else()
+  target_compile_definitions(willow_kernels PRIVATE HWY_COMPILE_ONLY_STATIC)
+endif()
 willow_layer(ir USES support)
 willow_layer(reference USES ir LIBRARIES PkgConfig::Text)
 willow_layer(onnx/import USES reference LIBRARIES onnx_library)

@@ -1,0 +1,8 @@
+# A toolchain file for AArch64, on Debian with its cross compiler and arm64 libraries. Tests run under qemu-user.
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+set(PKG_CONFIG_EXECUTABLE aarch64-linux-gnu-pkg-config CACHE FILEPATH "")
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64)
+set(WILLOW_PYTHON OFF CACHE BOOL "")

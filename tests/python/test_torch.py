@@ -56,6 +56,7 @@ def agrees(torch, engines, caplog):
 ELEMENTWISE = [
     "x + i, i * 2.5, i / 2, i + True, x.double() * i, i.int() + i[0, 0], x.half() * 1e5 / 1e5, x.bfloat16() + x",
     "torch.add(x, x, alpha=3), 2 - x, torch.sub(i, 1, alpha=2), -x, abs(i), i.byte() + 200",
+    "x.fmod(0.3), i.fmod(-4), i.fmod(2.5)",
     "i // 3, i % -3, torch.div(i, -2, rounding_mode='trunc'), torch.div(i, i - 20, rounding_mode='floor')",
     "x.clamp(min=0), x.clamp(max=0), x.clamp(1, -1), i.clamp(min=0.5), x.clamp(min=x.flip(0)), torch.maximum(x, i)",
     "x**2, x**0.5, x**-0.5, x**-1, 2**x, i**3, i**0.5, x**x, x**0",
@@ -66,6 +67,7 @@ ELEMENTWISE = [
     " F.relu6(y), F.elu(y), F.leaky_relu(y)",
 ]
 MOVING = [
+    "y.slice_scatter(y[:, :2] * 2, 1, 1, 3), y.slice_scatter(y[..., :3], 3, -3), y.slice_scatter(y[:1], 0, None, -1)",
     "y.flatten(1) + 1, y.permute(0, 2, 3, 1) * 2, y[:, 1:, ::2, -3:-1] + 1,"
     " y[-1, 2].sin(), y.flip(1, 3), y[:1].expand(5, -1, -1, -1) + 1",
     "torch.cat([y, y.double()], -1), torch.stack([y, y], 1) + 1, y.repeat(2, 1, 1, 1, 2),"
@@ -77,6 +79,7 @@ MOVING = [
     " y.new_ones(y.shape[0], 2), y * torch.tensor(2.0)",
 ]
 LAYERS = [
+    "F.instance_norm(y), y.var(1), y.std(), y.var((0, 3), correction=0, keepdim=True), y[:1].var(0), x.var(1)",
     "y @ y.mT, F.linear(y, y[0, 0], y[0, 0, :, 0]), torch.baddbmm(y[0, :, :, :1], y[0], y[1].mT, beta=2, alpha=3)",
     "F.conv2d(y, y[:, :2, :3, :2], stride=2, padding=(1, 0), groups=2),"
     " F.conv_transpose2d(y, y.transpose(0, 1), None, 2, 1, 1)",
@@ -104,6 +107,14 @@ def network(torch):
     nn = torch.nn
     layers = [nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 5)]
     return nn.Sequential(*layers).eval()
+
+
+@pytest.mark.parametrize(("activation", "norm_first"), [("relu", False), ("gelu", True)])
+def test_an_encoder_layer(torch, agrees, activation, norm_first):
+    layer = torch.nn.TransformerEncoderLayer(16, 2, 32, 0, activation, batch_first=True, norm_first=norm_first).eval()
+    agrees(layer, (torch.randn(2, 5, 16),), (torch.randn(3, 7, 16),))
+    masked = torch.randn(2, 5, 16), None, torch.arange(5) > torch.tensor([[2], [4]])
+    torch.testing.assert_close(torch.compile(layer, backend="willow")(*masked), layer(*masked))
 
 
 def test_one_engine_serves_all_sizes(torch, agrees, engines):

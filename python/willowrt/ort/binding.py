@@ -29,9 +29,8 @@ def _dtype(element_type: Any) -> np.dtype[Any]:
 
 def _array_at(address: int, element_type: Any, shape: Sequence[int]) -> NDArray[Any]:
     dtype = _dtype(element_type)
-    return np.frombuffer((ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address), dtype).reshape(
-        shape
-    )
+    memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
+    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
 
 
 class OrtValue:

@@ -15,7 +15,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.aot_autograd import make_boxed_func
 
 from willowrt._core import Error
-from willowrt.torch import elementwise, layers, movement, partition, translation
+from willowrt.torch import decompositions, elementwise, layers, movement, partition, translation
 
 __all__ = ["backend"]
 
@@ -43,6 +43,7 @@ def backend(
     def leave(aten_graph: Any, _inputs: Sequence[Any]) -> Any:
         return make_boxed_func(aten_graph)
 
-    decompositions = {op: rule for op, rule in core_aten_decompositions().items() if op not in CONVERTERS}
-    lower = aot_autograd(inference_compiler=compile_aten, fw_compiler=leave, decompositions=decompositions)
+    rules = {op: rule for op, rule in core_aten_decompositions().items() if op not in CONVERTERS}
+    rules.update(decompositions.DECOMPOSITIONS)
+    lower = aot_autograd(inference_compiler=compile_aten, fw_compiler=leave, decompositions=rules)
     return lower(graph, example_inputs)

@@ -59,6 +59,11 @@ def reciprocal_root(t: Translation, x: Any) -> str:
     return t.op("Reciprocal", t.op("Sqrt", t.tensor(x)))
 
 
+def truncated_remainder(t: Translation, a: Any, divisor: Any) -> str:
+    require(isinstance(divisor, int | float) and divisor != 0)
+    return t.op("Mod", t.tensor(a), t.tensor(divisor), fmod=1)
+
+
 def power(t: Translation, base: Any, exponent: Any) -> str:
     """PyTorch takes roots as such, which differs from a power at −0 and −∞."""
     if isinstance(exponent, float) and abs(exponent) == 0.5:
@@ -90,6 +95,7 @@ CONVERTERS = table(
         "div.Tensor div.Scalar div.Tensor_mode div.Scalar_mode": divide,
         "floor_divide": lambda t, a, b: divide(t, a, b, "floor"),
         "remainder.Tensor remainder.Scalar": remainder,
+        "fmod.Scalar": truncated_remainder,
         "pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar": power,
         "minimum": plain("Min"),
         "maximum": plain("Max"),

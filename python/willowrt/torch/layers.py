@@ -63,7 +63,7 @@ def max_pool(
 
 
 def average_pool(t: Translation, x: Any, window: Sizes, stride: Sizes = (), padding: Sizes = (0,), *rest: Any) -> str:
-    ceil, counts_padding, divisor = (*rest, *(False, True, None)[len(rest) :])
+    ceil, counts_padding, divisor = [*rest, *[False, True, None][len(rest) :]]
     require(divisor is None)
     return pooled(t, "AveragePool", x, window, stride, padding, ceil_mode=ceil, count_include_pad=counts_padding)
 
@@ -89,6 +89,13 @@ def batch_norm(
 ) -> list[str]:
     operands = (t.tensor(x), *affine(t, weight, bias, example(mean).shape), t.tensor(mean), t.tensor(variance))
     return [t.op("BatchNormalization", *operands, epsilon=float(eps))]
+
+
+def instance_norm(t: Translation, x: Any, weight: Any, bias: Any, _training: bool, _: float, eps: float) -> list[str]:
+    """PyTorch spells it as a batch norm of one item, with no statistics."""
+    shape = example(x).shape
+    require(expression(shape[0]) == 1 and len(shape) > 2)
+    return [t.op("InstanceNormalization", t.tensor(x), *affine(t, weight, bias, shape[1:2]), epsilon=float(eps))]
 
 
 def layer_norm(t: Translation, x: Any, shape: Sizes, weight: Any, bias: Any, eps: float) -> list[str]:
@@ -164,6 +171,7 @@ CONVERTERS = table(
         "avg_pool2d": average_pool,
         "_adaptive_avg_pool2d": adaptive_pool,
         "_native_batch_norm_legit_no_training": batch_norm,
+        "_native_batch_norm_legit.no_stats": instance_norm,
         "native_layer_norm": layer_norm,
         "native_group_norm": group_norm,
         "_scaled_dot_product_flash_attention_for_cpu": attention,

@@ -31,6 +31,12 @@ def split(t: Translation, x: Any, sizes: Sequence[Any], dim: int = 0) -> list[st
     return [cut(t, x, dim, start, end) for start, end in itertools.pairwise(ends)]
 
 
+def paste(t: Translation, x: Any, part: Any, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1) -> str:
+    require(step == 1 and not isinstance(example(part).shape[dim], torch.SymInt) and example(part).shape[dim] > 0)
+    after = cut(t, x, dim, END if end is None else end)
+    return t.op("Concat", cut(t, x, dim, 0, start or 0), copy(t, part), after, axis=dim)
+
+
 def flip(t: Translation, x: Any, dims: Sequence[int]) -> str:
     bounds = ([-1] * len(dims), [-END] * len(dims), dims, [-1] * len(dims))
     return t.op("Slice", t.same(x), *map(t.constant, bounds))
@@ -115,6 +121,7 @@ CONVERTERS = table(
         "alias clone _to_copy lift_fresh_copy": copy,
         "copy": lambda t, _target, source, *_: expanded(t, copy(t, source)),
         "slice.Tensor": cut,
+        "slice_scatter": paste,
         "select.int": lambda t, x, dim, at: t.op("Gather", t.same(x), t.tensor(at, torch.int64), axis=dim),
         "split_with_sizes": split,
         "flip": flip,

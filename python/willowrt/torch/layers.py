@@ -62,8 +62,16 @@ def max_pool(
     return [pooled(t, "MaxPool", x, window, stride, padding, dilations=each_axis(t, dilation), ceil_mode=ceil)]
 
 
-def average_pool(t: Translation, x: Any, window: Sizes, stride: Sizes = (), padding: Sizes = (0,), *rest: Any) -> str:
-    ceil, counts_padding, divisor = [*rest, *[False, True, None][len(rest) :]]
+def average_pool(
+    t: Translation,
+    x: Any,
+    window: Sizes,
+    stride: Sizes = (),
+    padding: Sizes = (0,),
+    ceil: bool = False,
+    counts_padding: bool = True,
+    divisor: int | None = None,
+) -> str:
     require(divisor is None)
     return pooled(t, "AveragePool", x, window, stride, padding, ceil_mode=ceil, count_include_pad=counts_padding)
 

@@ -142,6 +142,7 @@ class TestFormat:
             **{"constant_weights": False, "device": "cpu", "disabled_passes": [], "fix_shapes": False},
             **{"outputs": [], "precision": "full", "shapes": {"x": [3, 400]}},
             **{"pipelining": False, "replicas": 1, "sharding": "auto", "stream_weights": False},
+            **{"picture_inputs": {}, "picture_outputs": {}},
         }
         by_kind = {kind: (name, content) for kind, name, content in sections}
         assert sorted(by_kind) == ["compiled", "external", "model", "weight"]

@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 
 from bench import (
     export_models,
+    growth,
     half,
     packages,
     pictures,
@@ -145,6 +146,11 @@ def _time_torch(names: Sequence[str], setting: Setting) -> Results:
     return [], json.dumps({**dataclasses.asdict(setting), "models": figures})
 
 
+def _time_growth(names: Sequence[str], setting: Setting) -> Results:
+    print(table.heading(growth.COLUMNS), flush=True)
+    return [], json.dumps({**dataclasses.asdict(setting), "models": {name: growth.measure(name) for name in names}})
+
+
 def _time_starts(names: Sequence[str], setting: Setting) -> Results:
     rows = _measure_each(names, setting, table.STARTUP_COLUMNS, startup.StartupRow, startup.measure, table.startup_line)
     print(table.startup_footing(rows, setting))
@@ -188,6 +194,7 @@ MODES = {
         "packages that call ONNX Runtime", tuple(packages.JOBS), _time_packages, 3, packages.JOBS.__contains__
     ),
     "torch": Mode("torch.compile", tuple(torch_compile.MODELS), _time_torch, 1, torch_compile.MODELS.__contains__),
+    "growth": Mode("jobs of ten times the size", tuple(growth.CASES), _time_growth, 1, growth.CASES.__contains__),
     "startup": Mode("start-up, and the memory that it adds", startup.MODELS, _time_starts),
     "shapes": Mode("first runs at new sizes", tuple(shapes.SWEEPS), _time_sizes, takes=shapes.SWEEPS.__contains__),
 }

@@ -7,6 +7,8 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
+#include "willow/interruption.hpp"
+
 namespace willow::python {
 
 /// Makes a call to Python's C interface that may wait for the GIL. Such a call throws nothing of its own.
@@ -19,6 +21,23 @@ auto orSleepAtExit(const Call& call) {
   }
 }
 
+class HeldGil {
+ public:
+  HeldGil() = default;
+  HeldGil(const HeldGil&) = delete;
+  ~HeldGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_ = orSleepAtExit(PyGILState_Ensure);
+};
+
+/// Runs the handlers of signals that have come, as only the main thread does, and throws what they raise.
+inline void handleSignals() {
+  if (gettid() != getpid()) return;
+  const HeldGil gil;
+  if (PyErr_CheckSignals() < 0) throw nanobind::python_error();
+}
+
 class ReleasedGil {
  public:
   ReleasedGil() = default;
@@ -29,6 +48,7 @@ class ReleasedGil {
 
  private:
   PyThreadState* thread_ = PyEval_SaveThread();
+  InterruptionCheck signals_{handleSignals};
 };
 
 template <class Call>
@@ -36,16 +56,6 @@ auto withoutGil(const Call& call) {
   const ReleasedGil release;
   return call();
 }
-
-class HeldGil {
- public:
-  HeldGil() = default;
-  HeldGil(const HeldGil&) = delete;
-  ~HeldGil() { PyGILState_Release(state_); }
-
- private:
-  PyGILState_STATE state_ = orSleepAtExit(PyGILState_Ensure);
-};
 
 /// For every call into an engine or a session, since any of them may wait for a thread whose callback needs the GIL.
 using WithoutGil = nanobind::call_guard<ReleasedGil>;

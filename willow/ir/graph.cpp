@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "willow/interruption.hpp"
 #include "willow/ir/ops.hpp"
 #include "willow/support/extents.hpp"
 #include "willow/support/visit_type.hpp"
@@ -93,6 +94,8 @@ std::vector<Value*> Graph::inputs() const { return pointersTo(inputs_); }
 
 Node& Graph::insert(const Node* position, const Op& op, std::vector<Value*> inputs, Attributes attributes,
                     Origin origin) {
+  // Every stage of a compile up to the lowering comes by here.
+  InterruptionCheck::poll();
   checkSignature(op, inputs, attributes);
   std::vector<Type> types = op.shapeRule({inputs, attributes, *symbols_});
   for (const Type& type : types) byteCount(type.element, examples(type.shape));

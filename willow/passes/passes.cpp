@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "willow/interruption.hpp"
 #include "willow/ir/printer.hpp"
 #include "willow/ir/verifier.hpp"
 #include "willow/passes/simplify.hpp"
@@ -34,6 +35,7 @@ constexpr Pass kPasses[] = {
 constexpr int kMostChanges = 200;
 
 bool runAndVerify(const Pass& pass, ir::Graph& graph) {
+  InterruptionCheck::poll();
   const auto run = [&] {
     const bool changed = pass.run(graph);
     if (changed) ir::verify(graph);

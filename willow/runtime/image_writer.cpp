@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "executable_generated.h"
+#include "willow/interruption.hpp"
 #include "willow/runtime/image.hpp"
 #include "willow/support/extents.hpp"
 #include "willow/support/memory.hpp"
@@ -216,6 +217,7 @@ std::vector<SharedBytes> evaluate(const std::vector<ir::RecipePtr>& recipes, con
       weights.push_back(known.at(recipe->key()));
       continue;
     }
+    InterruptionCheck::poll();
     const Tensor value = recipe->evaluateToStore();
     std::copy_n(static_cast<const char*>(value.data()), value.bytes(), next);
     weights.push_back({{next, static_cast<size_t>(value.bytes())}, block});

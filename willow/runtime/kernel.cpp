@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "willow/interruption.hpp"
 #include "willow/runtime/interruption.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/memory.hpp"
@@ -57,6 +58,7 @@ void Kernel::run(Team& team, std::span<void* const> inputs, std::span<void* cons
             outputs.size()};
   std::ranges::copy(outputs, std::ranges::copy(inputs, call.operands.begin()).out);
   for (const Phase& phase : phases) {
+    InterruptionCheck::poll();
     call.phase = &phase;
     team.run(phase.tasks, call);
   }

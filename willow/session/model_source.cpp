@@ -3,6 +3,7 @@
 #include "willow/onnx/model/files.hpp"
 #include "willow/session/json.hpp"
 #include "willow/support/checksum.hpp"
+#include "willow/support/external_data.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/memory.hpp"
 
@@ -24,7 +25,7 @@ SharedBytes releasedAfterUse(const SharedBytes& mapped) {
 
 ModelOrigin ModelOrigin::ofPath(const fs::path& path, int threads) {
   const auto pathOf = [model = fs::absolute(path)](const File& file) {
-    return file ? importer::externalPath(model.parent_path(), *file) : model;
+    return file ? externalPath(model, *file) : model;
   };
   const auto checksumOf = [=](const File& file) {
     const InputFile input(pathOf(file));

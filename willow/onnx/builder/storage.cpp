@@ -6,6 +6,7 @@
 
 #include "willow/builder.gen.hpp"
 #include "willow/onnx/builder/source.hpp"
+#include "willow/support/external_data.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/files.hpp"
 
@@ -13,14 +14,6 @@ namespace willow::authoring {
 namespace {
 
 namespace fs = std::filesystem;
-
-// With links followed as far as the path exists.
-fs::path resolved(const fs::path& path) {
-  std::error_code problem;
-  fs::path result = fs::weakly_canonical(fs::current_path(problem) / path, problem);
-  if (problem) fail("{}: {}", path.string(), problem.message());
-  return result;
-}
 
 fs::path folderOf(const fs::path& file) { return resolved(file.parent_path()); }
 
@@ -36,7 +29,7 @@ fs::path locationIn(const fs::path& folder, const fs::path& file) {
 // Puts external data into the tensors that refer to it, reading each file once.
 class ExternalDataReader {
  public:
-  explicit ExternalDataReader(std::optional<fs::path> folder) : folder_(std::move(folder)) {}
+  explicit ExternalDataReader(std::optional<fs::path> model) : model_(std::move(model)) {}
   /// Takes the files' content, by the locations that the model gives.
   explicit ExternalDataReader(std::map<std::string, SharedBytes> files) : files_(std::move(files)) {}
 
@@ -58,8 +51,8 @@ class ExternalDataReader {
 
     const std::string& location = entries["location"];
     if (!files_.contains(location)) {
-      if (!folder_) fail("'{}' has external data, so the model must be given by its path", tensor.name());
-      files_[location] = readFile(*folder_ / locationIn(*folder_, *folder_ / location));
+      if (!model_) fail("'{}' has external data, so the model must be given by its path", tensor.name());
+      files_[location] = readFile(externalPath(*model_, location));
     }
     const std::string_view bytes = files_[location].bytes;
     const std::string& offsetText = entries["offset"];
@@ -74,7 +67,7 @@ class ExternalDataReader {
     tensor.clear_data_location();
   }
 
-  std::optional<fs::path> folder_;
+  std::optional<fs::path> model_;
   std::map<std::string, SharedBytes> files_;
 };
 
@@ -212,7 +205,7 @@ onnx::ModelProto loadModel(const std::string& modelOrPath) {
   const auto place = [&] { return placeOf(modelOrPath); };
   return withPlace(place, [&] {
     onnx::ModelProto model = parse(content.bytes);
-    ExternalDataReader(fromFile ? std::optional(folderOf(modelOrPath)) : std::nullopt).fill(*model.mutable_graph());
+    ExternalDataReader(fromFile ? std::optional<fs::path>(modelOrPath) : std::nullopt).fill(*model.mutable_graph());
     return model;
   });
 }

@@ -10,6 +10,7 @@
 #include "willow/onnx/import/pictures.hpp"
 #include "willow/onnx/import/scope.hpp"
 #include "willow/support/extents.hpp"
+#include "willow/support/external_data.hpp"
 #include "willow/text.hpp"
 
 namespace willow::importer {
@@ -207,20 +208,11 @@ void keepConstantStrings(const ir::Graph& graph, const StringTable& all, StringT
 
 }  // namespace
 
-fs::path externalPath(const fs::path& folder, std::string_view location) {
-  // Judged by its text alone, so that a link may lead elsewhere, as in Hugging Face's cache.
-  const fs::path path = fs::path(location).lexically_normal();
-  if (path.empty() || path.is_absolute() || *path.begin() == ".." || location.find('\0') != std::string_view::npos) {
-    fail("the external data '{}' does not lie in the model's folder", location);
-  }
-  return folder / path;
-}
-
 ModelFiles readModelFiles(const fs::path& path) {
   ModelFiles files{readFile(path)};
   for (const std::string_view location : parseModel(files.model).locations) {
     const auto [file, isNew] = files.external.try_emplace(std::string(location));
-    if (isNew) file->second = readFile(externalPath(path.parent_path(), location));
+    if (isNew) file->second = readFile(externalPath(path, location));
   }
   return files;
 }

@@ -23,9 +23,6 @@ struct ModelFiles {
   std::map<std::string, SharedBytes> external;
 };
 
-/// Where an external data file is. Throws unless it lies in the model's folder.
-std::filesystem::path externalPath(const std::filesystem::path& folder, std::string_view location);
-
 /// Reads a model, and the files that it refers to.
 ModelFiles readModelFiles(const std::filesystem::path& path);
 

@@ -16,6 +16,8 @@ namespace {
 // the stack that it takes to refuse one.
 constexpr int64_t kMaxNodes = 1 << 20;
 constexpr size_t kMaxCallDepth = 100;
+/// NumPy's limit too.
+constexpr int kMaxRank = 64;
 
 std::optional<int64_t> placementOf(const SourceNode& node, std::string_view attributeName,
                                    std::string_view metadataKey) {
@@ -79,6 +81,7 @@ void Scope::import(const SourceNode& unresolved) {
                 if (node.outputs[i].empty()) continue;
                 if (i >= results.size() || !results[i])
                   unsupported(fmt::format("its output {}, '{}',", i, node.outputs[i]));
+                if (results[i]->rank() > kMaxRank) unsupported(fmt::format("a rank above {}", kMaxRank));
                 if (results[i]->name.empty()) results[i]->name = node.outputs[i];
                 bind(node.outputs[i], results[i]);
               }

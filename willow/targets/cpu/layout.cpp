@@ -23,13 +23,30 @@ using Space = Operand::Space;
 /// How many views and Concats ahead a value's destination is looked for. A densely connected block nests 48 Concats.
 constexpr int kLookAhead = 64;
 
-/// Where a Concat's input lies within its result.
-Operand partOf(const Operand& whole, const Node& concat, size_t index) {
-  const int64_t axis = concat[key::axis];
-  ir::Dims starts(whole.type.rank());
-  for (size_t i = 0; i < index; ++i) starts[axis] = starts[axis] + concat.input(i)->shape()[axis];
-  return sliced(whole, starts, ir::Ints(starts.size(), 1), concat.input(index)->shape());
-}
+/// Where a Concat's inputs lie within its result.
+class ConcatParts {
+ public:
+  explicit ConcatParts(const Node& concat) : concat_(concat), axis_(concat[key::axis]), starts_(1) {
+    for (const Value* input : concat.inputs()) {
+      firstIndices_.emplace(input, starts_.size() - 1);
+      starts_.push_back(starts_.back() + input->shape()[axis_]);
+    }
+  }
+
+  Operand at(size_t index, const Operand& whole) const {
+    ir::Dims starts(whole.type.rank());
+    starts[axis_] = starts_[index];
+    return sliced(whole, starts, ir::Ints(starts.size(), 1), concat_.input(index)->shape());
+  }
+
+  Operand of(const Value* input, const Operand& whole) const { return at(firstIndices_.at(input), whole); }
+
+ private:
+  const Node& concat_;
+  int64_t axis_;
+  ir::Dims starts_;
+  std::unordered_map<const Value*, size_t> firstIndices_;
+};
 
 class LayoutAssigner {
  public:
@@ -98,7 +115,7 @@ class LayoutAssigner {
     if (whole != concat.inputs().end()) order = orderOf(views_.at(*whole));
     const Operand result = homeOfConcat(concat, order, kLookAhead);
     for (size_t i = 0; i < concat.inputs().size(); ++i)
-      copy(views_.at(concat.input(i)), partOf(result, concat, i), concat.origin);
+      copy(views_.at(concat.input(i)), partsOf(concat).at(i, result), concat.origin);
   }
 
   void addKernel(const Node& node) {
@@ -161,8 +178,7 @@ class LayoutAssigner {
     if (lookAhead == 0) return std::nullopt;
     for (const Node* user : value->users()) {
       if (!user->is(core::Concat)) continue;
-      const size_t index = std::ranges::find(user->inputs(), value) - user->inputs().begin();
-      return partOf(homeOfConcat(*user, order, lookAhead - 1), *user, index);
+      return partsOf(*user).of(value, homeOfConcat(*user, order, lookAhead - 1));
     }
     const Node* user = value->soleUser();
     if (user && user->is(core::Transpose)) {
@@ -179,6 +195,8 @@ class LayoutAssigner {
     }
     return std::nullopt;
   }
+
+  const ConcatParts& partsOf(const Node& concat) { return concatParts_.try_emplace(&concat, concat).first->second; }
 
   const Operand& homeOfConcat(const Node& concat, const AxisOrder& order, int lookAhead) {
     const Value* result = concat.output();
@@ -222,6 +240,7 @@ class LayoutAssigner {
   const BodyLowering& lowerBody_;
   runtime::Program program_;
   std::unordered_map<const Value*, Operand> views_;
+  std::unordered_map<const Node*, ConcatParts> concatParts_;
   std::unordered_map<const Value*, std::vector<Operand>> copies_;
 };
 

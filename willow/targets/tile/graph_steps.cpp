@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "willow/interruption.hpp"
 #include "willow/reference/evaluate.hpp"
 #include "willow/targets/tile/node_work.hpp"
 #include "willow/targets/tile/ops.hpp"
@@ -63,6 +64,7 @@ class StepWriter {
     }
     for (const auto& [node, chip] : nodes) {
       if (chip != emitter_.chip()) moveTo(chip);
+      InterruptionCheck::poll();
       lower(*node);
       for (size_t i = 0; i < outputs.size(); ++i) {
         const Value* value = graph_.outputs()[i].value;

@@ -96,7 +96,8 @@ def _builder(calls: int, _folder: Path) -> Callable[[], object]:
 def _loop(turns: int, _folder: Path) -> Callable[[], object]:
     model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 17]>
         g (int64 turns, float[{WIDTH}] x) => (float[] y, float[] all) {{
-            y, all = Loop(turns, "", x) <body = b (int64 i, bool c, float[{WIDTH}] v) => (bool d, float[] w, float[] s) {{
+            y, all = Loop(turns, "", x) <body = b (int64 i, bool c, float[{WIDTH}] v)
+                => (bool d, float[] w, float[] s) {{
                 d = Identity(c)  w = Cos(v)  s = Neg(w) }}> }}""")
     engine = willow.compile(model)
     return lambda: engine.run({"turns": np.array(turns), "x": np.ones(WIDTH, np.float32)})

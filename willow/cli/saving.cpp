@@ -40,7 +40,8 @@ void Saver::declare(CommandLine& line) {
               "a folder, for a file of each output, or a .png or .jpg file for the first");
   line.option("save-as", "FORMAT", "png or jpg: save the outputs in that folder as pictures",
               [this](const std::string& text) {
-                if (!isPictureExtension(extension_ = "." + text)) throw UsageError("takes png or jpg");
+                extension_ = "." + text;
+                if (!isPictureExtension(extension_)) throw UsageError("takes png or jpg");
               });
 }
 

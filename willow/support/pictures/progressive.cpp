@@ -27,7 +27,7 @@ constexpr size_t kMostScans = 64;
 constexpr size_t kLeastBytes = 20'000;
 
 /// Anything amiss leaves the file to the plain decoder, which knows what to say.
-struct GiveUp {};
+struct GiveUp : std::exception {};
 
 struct Scan {
   /// A whole JPEG.

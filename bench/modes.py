@@ -23,6 +23,7 @@ from bench import (
     shapes,
     startup,
     suite,
+    sweep,
     table,
     torch_compile,
     wide,
@@ -146,6 +147,14 @@ def _time_torch(names: Sequence[str], setting: Setting) -> Results:
     return [], json.dumps({**dataclasses.asdict(setting), "models": figures})
 
 
+def _time_ops(names: Sequence[str], setting: Setting) -> Results:
+    print(table.heading(sweep.COLUMNS), flush=True)
+    figures = {name: sweep.measure(name, setting.threads) for name in names}
+    mean = statistics.geometric_mean(ratio for row in figures.values() for ratio in row.values())
+    print(f"\nGeometric mean: {mean:.2f}. {setting.processor}. Threads: {setting.threads}.")
+    return [], json.dumps({**dataclasses.asdict(setting), "models": figures})
+
+
 def _time_growth(names: Sequence[str], setting: Setting) -> Results:
     print(table.heading(growth.COLUMNS), flush=True)
     return [], json.dumps({**dataclasses.asdict(setting), "models": {name: growth.measure(name) for name in names}})
@@ -194,6 +203,7 @@ MODES = {
         "packages that call ONNX Runtime", tuple(packages.JOBS), _time_packages, 3, packages.JOBS.__contains__
     ),
     "torch": Mode("torch.compile", tuple(torch_compile.MODELS), _time_torch, 1, torch_compile.MODELS.__contains__),
+    "ops": Mode("single ops, against ONNX Runtime alone", tuple(sweep.CASES), _time_ops, 1, sweep.CASES.__contains__),
     "growth": Mode("jobs of ten times the size", tuple(growth.CASES), _time_growth, 1, growth.CASES.__contains__),
     "startup": Mode("start-up, and the memory that it adds", startup.MODELS, _time_starts),
     "shapes": Mode("first runs at new sizes", tuple(shapes.SWEEPS), _time_sizes, takes=shapes.SWEEPS.__contains__),

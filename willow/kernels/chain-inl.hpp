@@ -41,6 +41,15 @@ void convert(const From* from, int64_t fromStride, To* to, int64_t toStride, int
     constexpr hn::Rebind<hwy::float16_t, Floats> kHalves;
     for (; fromStride == 1 && toStride == 1 && i + kLanes <= count; i += kLanes)
       store(hn::PromoteTo(kFloats, hn::LoadU(kHalves, reinterpret_cast<const hwy::float16_t*>(from + i))), to + i);
+  } else if constexpr (std::is_same_v<From, bfloat16_t> && std::is_same_v<To, float>) {
+    constexpr hn::Rebind<hwy::bfloat16_t, Floats> kHalves;
+    for (; fromStride == 1 && toStride == 1 && i + kLanes <= count; i += kLanes)
+      store(hn::PromoteTo(kFloats, hn::LoadU(kHalves, reinterpret_cast<const hwy::bfloat16_t*>(from + i))), to + i);
+  } else if constexpr (std::is_same_v<From, uint8_t> && std::is_same_v<To, float>) {
+    constexpr hn::Rebind<int32_t, Floats> kWide;
+    constexpr hn::Rebind<uint8_t, Floats> kBytes;
+    for (; fromStride == 1 && toStride == 1 && i + kLanes <= count; i += kLanes)
+      store(hn::ConvertTo(kFloats, hn::PromoteTo(kWide, hn::LoadU(kBytes, from + i))), to + i);
   } else if (fromStride == 1 && toStride == 1) {
     for (; i + kLanes <= count; i += kLanes) {
       To converted[kLanes];

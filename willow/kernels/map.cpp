@@ -62,18 +62,38 @@ struct InFloats {
 
   template <class T>
   static void store(const float* from, T* to, int64_t stride, int64_t count) {
+    int64_t i = 0;
+    while (stride == 1 && i + kLanes <= count && storeVector(load(from + i), to + i)) i += kLanes;
     if constexpr (!std::is_integral_v<T> || std::is_same_v<T, bool>) {
-      convert(from, 1, to, stride, count);
+      convert(from + i, 1, to + i * stride, stride, count - i);
     } else {
-      int64_t i = 0;
-      if constexpr (sizeof(T) <= 2) {
-        constexpr hn::Rebind<int32_t, Floats> kWide;
-        constexpr hn::Rebind<T, Floats> kNarrow;
-        for (; stride == 1 && i + kLanes <= count; i += kLanes)
-          hn::StoreU(hn::DemoteTo(kNarrow, hn::ConvertTo(kWide, math::saturated<T>(load(from + i)))), kNarrow, to + i);
-      }
       for (; i < count; ++i) to[i * stride] = saturatedTo<T>(from[i]);
     }
+  }
+
+  /// False for a type that has no instructions of its own.
+  template <class T>
+  static HWY_INLINE bool storeVector(Vec x, T* to) {
+    constexpr hn::Rebind<int32_t, Floats> kWide;
+    if constexpr (std::is_same_v<T, float16_t> && kIsa != Isa::Baseline) {
+      constexpr hn::Rebind<hwy::float16_t, Floats> kHalves;
+      hn::StoreU(hn::DemoteTo(kHalves, x), kHalves, reinterpret_cast<hwy::float16_t*>(to));
+    } else if constexpr (std::is_same_v<T, bfloat16_t>) {
+      // Highway's own conversion truncates. This rounds to the nearest, and ties to even.
+      constexpr hn::Rebind<int16_t, Floats> kHalves;
+      const auto bits = hn::BitCast(kWide, hn::IfThenElse(hn::Eq(x, x), x, splat(std::nanf(""))));
+      const auto half = hn::Add(hn::Set(kWide, 0x7fff), hn::And(hn::ShiftRight<16>(bits), hn::Set(kWide, 1)));
+      hn::StoreU(hn::DemoteTo(kHalves, hn::ShiftRight<16>(hn::Add(bits, half))), kHalves,
+                 reinterpret_cast<int16_t*>(to));
+    } else if constexpr (std::is_same_v<T, int32_t>) {
+      hn::StoreU(hn::ConvertTo(kWide, hn::IfThenElseZero(hn::Eq(x, x), x)), kWide, to);
+    } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 2) {
+      constexpr hn::Rebind<T, Floats> kNarrow;
+      hn::StoreU(hn::DemoteTo(kNarrow, hn::ConvertTo(kWide, math::saturated<T>(x))), kNarrow, to);
+    } else {
+      return false;
+    }
+    return true;
   }
 };
 

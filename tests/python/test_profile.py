@@ -1,20 +1,17 @@
 """An engine's profile: the work that it gives each step, and how its times add up."""
 
+from functools import partial
+
 import numpy as np
-import onnx.parser
 import pytest
+from text_models import model_of
 
 import willowrt as willow
 
 FLOAT_BYTES = 4
 
 
-def model(text, **weights):
-    proto = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18]> {text}')
-    generator = np.random.default_rng(0)
-    for name, shape in weights.items():
-        proto.graph.initializer.append(onnx.numpy_helper.from_array(generator.random(shape, np.float32), name))
-    return proto
+model = partial(model_of, opset=18)
 
 
 def total(profile, figure):

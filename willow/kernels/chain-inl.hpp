@@ -32,24 +32,29 @@ template <class Lane>
 using RowLoop = void (*)(const Rows<Lane>& a, const Rows<Lane>& b, const Rows<Lane>& c, const Rows<Lane>& result,
                          int64_t rows, int64_t columns);
 
+/// The types that have instructions of their own for becoming floats.
+template <class T>
+inline constexpr bool kWidens = (std::is_same_v<T, float16_t> && kIsa != Isa::Baseline) ||
+                                std::is_same_v<T, bfloat16_t> || std::is_same_v<T, uint8_t>;
+
+template <class T>
+HWY_INLINE Vec loadWidened(const T* from) {
+  if constexpr (std::is_same_v<T, uint8_t>) {
+    const auto bytes = hn::LoadU(hn::Rebind<T, Floats>(), from);
+    return hn::ConvertTo(kFloats, hn::PromoteTo(hn::Rebind<int32_t, Floats>(), bytes));
+  } else {
+    using Half = std::conditional_t<std::is_same_v<T, float16_t>, hwy::float16_t, hwy::bfloat16_t>;
+    return hn::PromoteTo(kFloats, hn::LoadU(hn::Rebind<Half, Floats>(), reinterpret_cast<const Half*>(from)));
+  }
+}
+
 // NOLINTBEGIN(bugprone-signed-char-misuse): int8 holds numbers
 /// Converts `count` elements between two types, a vector at a time where the compiler can.
 template <class From, class To>
 void convert(const From* from, int64_t fromStride, To* to, int64_t toStride, int64_t count) {
   int64_t i = 0;
-  if constexpr (std::is_same_v<From, float16_t> && std::is_same_v<To, float> && kIsa != Isa::Baseline) {
-    constexpr hn::Rebind<hwy::float16_t, Floats> kHalves;
-    for (; fromStride == 1 && toStride == 1 && i + kLanes <= count; i += kLanes)
-      store(hn::PromoteTo(kFloats, hn::LoadU(kHalves, reinterpret_cast<const hwy::float16_t*>(from + i))), to + i);
-  } else if constexpr (std::is_same_v<From, bfloat16_t> && std::is_same_v<To, float>) {
-    constexpr hn::Rebind<hwy::bfloat16_t, Floats> kHalves;
-    for (; fromStride == 1 && toStride == 1 && i + kLanes <= count; i += kLanes)
-      store(hn::PromoteTo(kFloats, hn::LoadU(kHalves, reinterpret_cast<const hwy::bfloat16_t*>(from + i))), to + i);
-  } else if constexpr (std::is_same_v<From, uint8_t> && std::is_same_v<To, float>) {
-    constexpr hn::Rebind<int32_t, Floats> kWide;
-    constexpr hn::Rebind<uint8_t, Floats> kBytes;
-    for (; fromStride == 1 && toStride == 1 && i + kLanes <= count; i += kLanes)
-      store(hn::ConvertTo(kFloats, hn::PromoteTo(kWide, hn::LoadU(kBytes, from + i))), to + i);
+  if constexpr (std::is_same_v<To, float> && kWidens<From>) {
+    for (; fromStride == 1 && toStride == 1 && i + kLanes <= count; i += kLanes) store(loadWidened(from + i), to + i);
   } else if (fromStride == 1 && toStride == 1) {
     for (; i + kLanes <= count; i += kLanes) {
       To converted[kLanes];

@@ -40,8 +40,12 @@ _CAPI_PARTS = ("onnxruntime_pybind11_state", "_pybind_state", "onnxruntime_infer
 
 def install() -> None:
     """Makes `import onnxruntime` give this module. Call it before importing the packages that use that."""
-    sys.modules.update({"onnxruntime": sys.modules[__name__], "onnxruntime.capi": capi})
-    sys.modules.update({f"onnxruntime.capi.{part}": capi for part in _CAPI_PARTS})
+    _register_as("onnxruntime")
+
+
+def _register_as(name: str) -> None:
+    sys.modules.update({name: sys.modules[__name__], f"{name}.capi": capi})
+    sys.modules.update({f"{name}.capi.{part}": capi for part in _CAPI_PARTS})
 
 
 def get_available_providers() -> list[str]:
@@ -72,4 +76,4 @@ set_default_logger_severity = set_default_logger_verbosity = set_seed = _do_noth
 
 vars(capi).update({name: globals()[name] for name in __all__}, **dict.fromkeys(_CAPI_PARTS, capi), __path__=[])
 vars(capi).update({kind.__name__: kind for kind in errors.KINDS})
-sys.modules.update({capi.__name__: capi, **{f"{capi.__name__}.{part}": capi for part in _CAPI_PARTS}})
+_register_as(__name__)

@@ -2,6 +2,7 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 
+#include "willow/onnx/builder/assembly.hpp"
 #include "willow/onnx/builder/source.hpp"
 #include "willow/onnx/builder/storage.hpp"
 #include "willow/support/fail.hpp"
@@ -29,13 +30,7 @@ const AttributeProto& attributeOf(Graph& graph, const std::set<TensorId>& output
 
 // Metadata, since ONNX's checker and other runtimes reject attributes that a schema does not declare.
 void annotate(Graph& graph, const std::set<TensorId>& outputs, const std::string& key, const std::string& value) {
-  for (onnx::NodeProto* node : graph.nodesOf(outputs)) {
-    auto& entries = *node->mutable_metadata_props();
-    const auto found = std::ranges::find_if(entries, [&](const auto& entry) { return entry.key() == key; });
-    onnx::StringStringEntryProto& entry = found == entries.end() ? *entries.Add() : *found;
-    entry.set_key(key);
-    entry.set_value(value);
-  }
+  for (onnx::NodeProto* node : graph.nodesOf(outputs)) authoring::setEntry(*node->mutable_metadata_props(), key, value);
 }
 
 }  // namespace

@@ -192,6 +192,14 @@ int64_t intAttribute(const onnx::NodeProto& node, std::string_view name, int64_t
   return attribute ? attribute->i() : otherwise;
 }
 
+void setEntry(google::protobuf::RepeatedPtrField<onnx::StringStringEntryProto>& entries, const std::string& key,
+              const std::string& value) {
+  const auto found = std::ranges::find_if(entries, [&](const auto& entry) { return entry.key() == key; });
+  onnx::StringStringEntryProto& entry = found == entries.end() ? *entries.Add() : *found;
+  entry.set_key(key);
+  entry.set_value(value);
+}
+
 std::set<std::string> namesRead(const onnx::NodeProto& node) {
   std::set<std::string> names(node.input().begin(), node.input().end());
   names.erase("");

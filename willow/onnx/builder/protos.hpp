@@ -3,6 +3,7 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <set>
@@ -38,6 +39,16 @@ onnx::NodeProto makeNode(const std::string& opType, const std::vector<TensorId>&
 /// Null if there is none of that name.
 const onnx::AttributeProto* findAttribute(const onnx::NodeProto& node, std::string_view name);
 int64_t intAttribute(const onnx::NodeProto& node, std::string_view name, int64_t otherwise);
+
+/// For a node's metadata, or the description of a tensor's external data. It replaces any value that the key has.
+void setEntry(google::protobuf::RepeatedPtrField<onnx::StringStringEntryProto>& entries, const std::string& key,
+              const std::string& value);
+
+/// As `std::erase_if`, for a repeated field.
+template <class Message, class Predicate>
+void eraseIf(google::protobuf::RepeatedPtrField<Message>& messages, const Predicate& predicate) {
+  messages.erase(std::remove_if(messages.begin(), messages.end(), predicate), messages.end());
+}
 
 /// The tensors that a node reads: its inputs, and those that its subgraphs take from outside.
 std::set<std::string> namesRead(const onnx::NodeProto& node);

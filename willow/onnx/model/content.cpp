@@ -5,14 +5,8 @@
 #include "willow/support/fail.hpp"
 
 namespace willow {
-namespace {
 
-template <class Messages, class Predicate>
-void eraseIf(Messages& messages, const Predicate& predicate) {
-  messages.erase(std::remove_if(messages.begin(), messages.end(), predicate), messages.end());
-}
-
-}  // namespace
+using authoring::eraseIf;
 
 Model::Content::Content(onnx::ModelProto model) : header(std::move(model)) {
   onnx::GraphProto& graph = *header.mutable_graph();

@@ -198,22 +198,18 @@ class Writer {
     onnx::NodeProto proto = protoOf(node);
     for (const auto& [key, place] :
          {std::pair("willow.chip", origin.chip), {"willow.pipeline_stage", origin.pipelineStage}}) {
-      if (!place) continue;
-      onnx::StringStringEntryProto& entry = *proto.add_metadata_props();
-      entry.set_key(key);
-      entry.set_value(std::to_string(*place));
+      if (place) authoring::setEntry(*proto.mutable_metadata_props(), key, std::to_string(*place));
     }
     return proto;
   }
 
   /// An initializer that is listed as an input can no longer be fed once a node that read it has been rewritten.
   void dropInputs(const std::set<std::string>& folded) {
-    auto& inputs = *content_.header.mutable_graph()->mutable_input();
     const bool listsAll = content_.header.ir_version() < kFirstIrWithUnlistedInitializers;
     const auto isFolded = [&](const auto& input) {
       return content_.initializers.contains(input.name()) && (folded.contains(input.name()) || listsAll);
     };
-    inputs.erase(std::remove_if(inputs.begin(), inputs.end(), isFolded), inputs.end());
+    authoring::eraseIf(*content_.header.mutable_graph()->mutable_input(), isFolded);
   }
 
   Model& model_;

@@ -302,6 +302,16 @@ def test_a_real_model_is_continued(models):
     assert best.item() == onnxruntime.InferenceSession(path).run(None, feed)[0].argmax()
 
 
+def test_a_loaded_sparse_initializer_is_a_tensor():
+    model = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["": 17]> g (float[2] x) => (float[3,2] y) { y = Add(x, c) }'
+    )
+    values, indices = onnx.numpy_helper.from_array(np.float32([5]), "c"), onnx.numpy_helper.from_array(np.int64([1]))
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, indices, [3, 2]))
+    builder = willow.Builder(model.SerializeToString())
+    assert builder.getTensorShape("y") == builder.getTensorShape(builder.aiOnnx.neg(["c"])) == [3, 2]
+
+
 def test_onnx_is_not_imported():
     program = "import sys, willowrt; willowrt.Builder().aiOnnx.constant(1); sys.exit('onnx' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)

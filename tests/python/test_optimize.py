@@ -108,6 +108,26 @@ def test_external_data_is_read_in(tmp_path):
     assert willow.optimize(tmp_path / "m.onnx").serialize() == willow.optimize(BLOCK).serialize()
 
 
+def test_external_data_of_functions_and_sparse_tensors_is_read_in(tmp_path):
+    def external(name, values):
+        tensor = onnx.numpy_helper.from_array(values, name)
+        (tmp_path / name).write_bytes(tensor.raw_data)
+        onnx.external_data_helper.set_external_data(tensor, name)
+        tensor.ClearField("raw_data")
+        return tensor
+
+    model = model_of(
+        """g (float[2] x) => (float[2] y) { shifted = my.Shift(x)  y = Add(shifted, sparse) }
+        <domain: "my", opset_import: ["": 17]> Shift (a) => (b) { c = Constant<value = float {0}>()  b = Add(a, c) }"""
+    )
+    model.functions[0].node[0].attribute[0].t.CopyFrom(external("shift", np.float32([1, 2])))
+    sparse = onnx.helper.make_sparse_tensor(external("sparse", np.float32([5])), external("at", np.int64([1])), [2])
+    model.graph.sparse_initializer.append(sparse)
+    (path := tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    for content in (willow.Model(path).serialize(), willow.Builder(path).getModelProto()):
+        assert willow.compile(content).run({"x": np.float32([10, 20])})["y"].tolist() == [11, 27]
+
+
 class TestEditing:
     def test_a_replacement_takes_dead_nodes_and_weights_along(self):
         model = willow.Model(BLOCK)
@@ -143,7 +163,8 @@ class TestEditing:
         assert after == before
 
     @pytest.mark.parametrize(
-        ("outputs", "cause"), [(["other"], "'y' is needed"), (["y", "raw"], "'raw' is defined twice")]
+        ("outputs", "cause"),
+        [(["other"], "'y' is needed"), (["y", "raw"], "'raw' is defined twice"), (["y", "x"], "'x' is defined twice")],
     )
     def test_a_bad_replacement_changes_nothing(self, outputs, cause):
         model = willow.Model(BLOCK)

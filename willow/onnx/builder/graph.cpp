@@ -64,6 +64,12 @@ Graph::Graph(onnx::ModelProto loaded) : model_(std::make_shared<Model>()), proto
     if (!values_.contains(initializer.name())) inputs_.push_back(initializer.name());
     define(initializer.name(), {{typeOf(initializer), &initializer}, /*isInitializer=*/true});
   }
+  // Nodes read these as dense tensors.
+  for (const auto& sparse : proto_.sparse_initializer()) {
+    const TensorInfo info(dataTypeFromOnnx(sparse.values().data_type()),
+                          Shape(sparse.dims().begin(), sparse.dims().end()));
+    define(sparse.values().name(), {{typeOf(info)}});
+  }
   for (int index = 0; index < proto_.node_size(); ++index) defineOutputs(index, inferLoaded(proto_.node(index)));
   for (const auto& output : proto_.output()) {
     if (!values_.contains(output.name())) fail("no node makes the output '{}'", output.name());

@@ -92,6 +92,7 @@ std::set<std::string> namesFromOutside(const onnx::GraphProto& graph) {
 
   for (const auto& input : graph.input()) names.erase(input.name());
   for (const auto& initializer : graph.initializer()) names.erase(initializer.name());
+  for (const auto& sparse : graph.sparse_initializer()) names.erase(sparse.values().name());
   for (const auto& node : graph.node()) {
     for (const std::string& output : node.output()) names.erase(output);
   }

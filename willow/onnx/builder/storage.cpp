@@ -22,17 +22,40 @@ class ExternalDataReader {
   /// Takes the files' content, by the locations that the model gives.
   explicit ExternalDataReader(std::map<std::string, SharedBytes> files) : files_(std::move(files)) {}
 
-  void fill(onnx::GraphProto& graph) {
-    for (onnx::TensorProto& tensor : *graph.mutable_initializer()) fill(tensor);
-    for (onnx::NodeProto& node : *graph.mutable_node()) {
-      for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
-        if (attribute.has_t()) fill(*attribute.mutable_t());
-        if (attribute.has_g()) fill(*attribute.mutable_g());
-      }
+  /// Reaches every tensor that the importer reads.
+  void fill(onnx::ModelProto& model) {
+    fill(*model.mutable_graph());
+    for (onnx::FunctionProto& function : *model.mutable_functions()) {
+      fillEach(*function.mutable_attribute_proto());
+      fillEach(*function.mutable_node());
     }
   }
 
  private:
+  template <class Message>
+  void fillEach(google::protobuf::RepeatedPtrField<Message>& messages) {
+    for (Message& message : messages) fill(message);
+  }
+
+  void fill(onnx::GraphProto& graph) {
+    fillEach(*graph.mutable_initializer());
+    fillEach(*graph.mutable_sparse_initializer());
+    fillEach(*graph.mutable_node());
+  }
+
+  void fill(onnx::NodeProto& node) { fillEach(*node.mutable_attribute()); }
+
+  void fill(onnx::AttributeProto& attribute) {
+    if (attribute.has_t()) fill(*attribute.mutable_t());
+    if (attribute.has_sparse_tensor()) fill(*attribute.mutable_sparse_tensor());
+    if (attribute.has_g()) fill(*attribute.mutable_g());
+  }
+
+  void fill(onnx::SparseTensorProto& sparse) {
+    if (sparse.has_values()) fill(*sparse.mutable_values());
+    if (sparse.has_indices()) fill(*sparse.mutable_indices());
+  }
+
   void fill(onnx::TensorProto& tensor) {
     if (tensor.data_location() != onnx::TensorProto::EXTERNAL) return;
     std::map<std::string, std::string> entries = {{"offset", "0"}};
@@ -103,7 +126,7 @@ std::string takeExcess(onnx::ModelProto& model, const fs::path& location) {
 
 onnx::ModelProto parseWithData(std::string_view bytes, std::map<std::string, SharedBytes> external) {
   onnx::ModelProto model = parse(bytes);
-  ExternalDataReader(std::move(external)).fill(*model.mutable_graph());
+  ExternalDataReader(std::move(external)).fill(model);
   return model;
 }
 
@@ -119,7 +142,7 @@ onnx::ModelProto loadModel(const std::string& modelOrPath) {
   const auto place = [&] { return placeOf(modelOrPath); };
   return withPlace(place, [&] {
     onnx::ModelProto model = parse(content.bytes);
-    ExternalDataReader(fromFile ? std::optional<fs::path>(modelOrPath) : std::nullopt).fill(*model.mutable_graph());
+    ExternalDataReader(fromFile ? std::optional<fs::path>(modelOrPath) : std::nullopt).fill(model);
     return model;
   });
 }
@@ -142,7 +165,7 @@ void saveWithInitializers(std::string_view source, std::map<std::string, SharedB
     replacement.set_name(tensor.name());
     tensor = std::move(replacement);
   }
-  ExternalDataReader(std::move(external)).fill(*model.mutable_graph());
+  ExternalDataReader(std::move(external)).fill(model);
 
   if (!apart.empty()) {
     const fs::path location = path.filename().concat(".data");

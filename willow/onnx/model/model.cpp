@@ -49,13 +49,22 @@ auto findOpset(Imports& imports, const std::string& domain) {
   });
 }
 
+/// Whether it is an input or an initializer, dense or sparse.
+bool isGiven(const Model::Content& content, const std::string& tensor) {
+  const onnx::GraphProto& graph = content.header.graph();
+  return content.initializers.contains(tensor) ||
+         std::ranges::any_of(graph.input(), [&](const auto& input) { return input.name() == tensor; }) ||
+         std::ranges::any_of(graph.sparse_initializer(),
+                             [&](const auto& one) { return one.values().name() == tensor; });
+}
+
 /// Throws unless the nodes can stand in for the old one.
 void checkReplacement(const Model::Content& content, const onnx::NodeProto& old, const std::vector<ModelNode>& nodes) {
   std::set<std::string> made{""};
   for (const ModelNode& node : nodes) {
     for (const std::string& output : node.outputs) {
       const bool isTaken = (content.producers.contains(output) && std::ranges::count(old.output(), output) == 0) ||
-                           content.initializers.contains(output);
+                           isGiven(content, output);
       if (!output.empty() && (isTaken || !made.insert(output).second)) fail("the tensor '{}' is defined twice", output);
     }
   }

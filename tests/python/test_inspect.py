@@ -107,3 +107,5 @@ def test_a_benchmark(command):
         assert sorted([0, *times])[1:] == times
         assert figures["memory"]["weight_bytes"] >= 4 * 640
     assert "runs a second" in command("bench", "model.onnx", "--seconds", "0")
+    onnx.save(model_of("g () => (float[2] y) { y = Neg(c) }", c=(2,)), "constant.onnx")
+    assert willow.benchmark("constant.onnx", seconds=0)["inputs"] == {}

@@ -111,6 +111,11 @@ def test_damage_is_named(kind, tmp_path):
             willow.read_picture(tmp_path / "photo")
 
 
+def test_a_bitmap_without_rows_is_damaged():
+    with pytest.raises(willow.Error, match="the BMP picture is damaged"):
+        willow.read_picture(encoded("BMP").replace(struct.pack("<ii", 131, 75), struct.pack("<ii", 131, 0), 1))
+
+
 def test_an_absurd_size_is_refused():
     jpeg, png = encoded("JPEG"), encoded("PNG")
     header = chunk(b"IHDR", struct.pack(">II", 60000, 60000) + png[24:29])
@@ -152,3 +157,6 @@ def test_top_classes():
     assert willow.top_classes([0.25, 0.75], "ab") == [[("b", 0.75, 1), ("a", 0.25, 0)]]
     with pytest.raises(willow.Error, match=r"6 labels, but the scores are float32\[2,3\]"):
         willow.top_classes(logits, "abcdef")
+    with pytest.raises(willow.Error, match="4 labels"):
+        willow.top_classes(np.zeros((4, 2, 2)), "abcd")
+    assert willow.top_classes([1, np.inf], "ab") == [[("b", 1, 1), ("a", 0, 0)]]

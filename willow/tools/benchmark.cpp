@@ -99,7 +99,7 @@ std::string benchmark(const fs::path& model, const CompileOptions& options, cons
   const double runsPerSecond = static_cast<double>(times.size()) / secondsSince(start);
 
   const Json report = Json::parse(engine.report());
-  Json inputs;
+  Json inputs = Json::object();
   for (const auto& [name, tensor] : whole) inputs[name] = tensor.shape();
   const Json figures{{"model", report.at("model")},
                      {"device", report.at("device")},

@@ -17,7 +17,8 @@ std::vector<double> probabilitiesOf(std::span<const double> scores) {
   if (std::ranges::all_of(scores, [](double score) { return score >= 0 && score <= 1; })) return shares;
   const double largest = std::ranges::max(scores);
   double sum = 0;
-  for (double& share : shares) sum += share = std::exp(share - largest);
+  // The largest may be infinite, and then has no difference from itself.
+  for (double& share : shares) sum += share = share == largest ? 1 : std::exp(share - largest);
   for (double& share : shares) share /= sum;
   return shares;
 }
@@ -41,8 +42,10 @@ std::vector<std::string> readLabels(const std::filesystem::path& path) {
 std::vector<std::vector<RankedClass>> topClasses(const Tensor& scores, std::span<const std::string> labels, int count) {
   const int64_t classes = std::ssize(labels);
   const Shape& shape = scores.shape();
-  const bool fits = scores.size() == classes || (!shape.empty() && shape[0] * classes == scores.size());
-  if (classes == 0 || !fits || std::ranges::count(shape, classes) == 0 || !isComputable(scores.type()))
+  const bool isOne = scores.size() == classes && std::ranges::count(shape, classes) > 0;
+  const bool isBatch =
+      !shape.empty() && scores.size() == shape[0] * classes && std::count(shape.begin() + 1, shape.end(), classes) > 0;
+  if (classes == 0 || !(isOne || isBatch) || !isComputable(scores.type()))
     fail("there are {} labels, but the scores are {}", classes, scores.describe());
   if (count < 1) fail("at least one class must be asked for, not {}", count);
 

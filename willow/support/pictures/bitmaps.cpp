@@ -43,7 +43,7 @@ Tensor decodeBmp(File file) {
       (bits != 1 && bits != 4 && bits != 8 && bits != 24 && bits != 32))
     fail("BMP pictures are supported only uncompressed, with 1, 4, 8, 24 or 32 bits to a pixel");
   const int64_t stride = roundUp(width * bits, 32) / 8;
-  if (width < 1 || start < palette || (std::ssize(file) - start) / stride < std::max<int64_t>(height, 1))
+  if (width < 1 || height < 1 || start < palette || (std::ssize(file) - start) / stride < height)
     damaged("BMP", "it does not hold the rows that it declares");
 
   Tensor picture = blank(height, width);

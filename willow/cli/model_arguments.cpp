@@ -1,10 +1,8 @@
 #include "model_arguments.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <cstdio>
-#include <utility>
+#include "status_line.hpp"
 
 namespace willow::cli {
 namespace {
@@ -142,13 +140,6 @@ Engine ModelArguments::open() const {
     StatusLine::show(done < 1 ? fmt::format("Compiling: {:3.0f}%, {}", 100 * done, stage) : "");
   };
   return Engine::open(path, watched);
-}
-
-void StatusLine::show(std::string_view text) {
-  static std::string shown;
-  if (!isatty(STDERR_FILENO) || std::exchange(shown, text) == text) return;
-  // Goes to the start of the line, and erases it.
-  fmt::print(stderr, "\r\033[K{}", text);
 }
 
 }  // namespace willow::cli

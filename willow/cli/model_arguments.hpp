@@ -31,13 +31,4 @@ struct ModelArguments {
   PictureCoding pictureOutput;
 };
 
-/// One line on stderr, which each call replaces and the end erases. Nothing shows unless that is a terminal.
-class StatusLine {
- public:
-  StatusLine() = default;
-  StatusLine(const StatusLine&) = delete;
-  ~StatusLine() { show(""); }
-  static void show(std::string_view text);
-};
-
 }  // namespace willow::cli

@@ -9,6 +9,7 @@
 #include "report.hpp"
 #include "willow/benchmark.hpp"
 #include "willow/builder.hpp"
+#include "willow/compare.hpp"
 #include "willow/engine.hpp"
 #include "willow/text.hpp"
 
@@ -26,8 +27,6 @@ engine cache. Fails unless the results agree with the reference device's. Downlo
 constexpr int64_t kImageSize = 64;
 constexpr int64_t kClasses = 10;
 constexpr int kTimedRuns = 101;
-/// The largest difference from the reference, over its largest output: what the tests ask of real float32 models.
-constexpr double kTolerance = 1e-4;
 
 /// Authors a classifier with random weights, in the manner of ResNet and MobileNet.
 class Network {
@@ -100,56 +99,42 @@ double medianRunTime(const Engine& engine, const NamedTensors& feed) {
   return times[kTimedRuns / 2];
 }
 
-/// The largest difference over the largest expected value. NaN if either tensor holds one.
-double relativeError(const Tensor& got, const Tensor& expected) {
-  if (got.shape() != expected.shape()) return NAN;
-  double difference = 0;
-  double scale = 0;
-  for (int64_t i = 0; i < got.size(); ++i) {
-    const double value = expected.values<float>()[i];
-    const double gap = std::abs(got.values<float>()[i] - value);
-    if (std::isnan(gap)) return gap;
-    difference = std::max(difference, gap);
-    scale = std::max(scale, std::abs(value));
-  }
-  return difference / scale;
-}
-
 void printStage(std::string_view stage, double milliseconds, const std::string& details) {
   fmt::print("  {:<10}{:>9.3f} ms   {}\n", stage, milliseconds, details);
 }
 
-Tensor compileAndRun(const std::string& model, const CompileOptions& options, const NamedTensors& feed) {
+Engine compileAndRun(const std::string& model, const CompileOptions& options, const NamedTensors& feed) {
   const Stopwatch stopwatch;
-  const Engine engine = Engine::compileBytes(model, options);
+  Engine engine = Engine::compileBytes(model, options);
   const double compileTime = stopwatch.milliseconds();
-  Tensor scores = engine.run(feed)[0].tensor;
   const Report report = Report::of(engine);
   printStage(
       "Compile", compileTime,
       fmt::format("{} steps for {}, in an arena of {} KiB", report.steps, report.device, report.arenaBytes / 1024));
   printStage("Run", medianRunTime(engine, feed), fmt::format("the median of {} runs", kTimedRuns));
-  return scores;
+  return engine;
 }
 
 void checkReload(const std::string& model, const CompileOptions& options, const NamedTensors& feed,
-                 const Tensor& scores) {
+                 const NamedTensors& results) {
   const Stopwatch stopwatch;
   const Engine engine = Engine::compileBytes(model, options);
   const double reloadTime = stopwatch.milliseconds();
   if (!Report::of(engine).cacheHit) throw Error("the second compile did not find the first in the engine cache");
-  if (relativeError(engine.run(feed)[0].tensor, scores) != 0) throw Error("the cached engine gives other results");
+  if (compare(engine, results, feed, /*tolerance=*/0).firstDivergence)
+    throw Error("the cached engine gives other results");
   printStage("Reload", reloadTime, "from the engine cache, with the same results");
 }
 
-void checkAgainstReference(const std::string& model, const NamedTensors& feed, const Tensor& scores) {
-  const Engine engine = Engine::compileBytes(model, {.device = "reference"});
+void checkAgainstReference(const std::string& model, const NamedTensors& feed, const Engine& tested) {
+  const Engine reference = Engine::compileBytes(model, {.device = "reference"});
   const Stopwatch stopwatch;
-  const Tensor expected = engine.run(feed)[0].tensor;
+  const NamedTensors expected = reference.run(feed);
   const double runTime = stopwatch.milliseconds();
-  const double error = relativeError(scores, expected);
-  const std::string verdict = fmt::format("{:.1e} of the largest output (limit {:.0e})", error, kTolerance);
-  if (std::isnan(error) || error > kTolerance) throw Error("the results differ from the reference's by " + verdict);
+  const Comparison result = compare(tested, expected, feed);
+  const std::string verdict =
+      fmt::format("{:.1e} of the largest output (limit {:.0e})", result.compared.front().error, result.tolerance);
+  if (result.firstDivergence) throw Error("the results differ from the reference's by " + verdict);
   printStage("Reference", runTime, "agrees within " + verdict);
 }
 
@@ -170,9 +155,11 @@ void quickstartCommand(const Arguments& arguments) {
 
   const TemporaryFolder cache;
   const CompileOptions options{.cacheDir = cache.path()};
-  const Tensor scores = compileAndRun(model, options, feed);
-  checkReload(model, options, feed, scores);
-  checkAgainstReference(model, feed, scores);
+  const Engine engine = compileAndRun(model, options, feed);
+  const NamedTensors results = engine.run(feed);
+  checkReload(model, options, feed, results);
+  checkAgainstReference(model, feed, engine);
+  const Tensor& scores = results[0].tensor;
   fmt::print("\nScores: {}\n{}\nNext, try a model of your own: willow run model.onnx\n", scores.describe(),
              summarize(scores, "  "));
 }

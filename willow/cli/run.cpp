@@ -6,6 +6,7 @@
 #include "elements.hpp"
 #include "report.hpp"
 #include "saving.hpp"
+#include "status_line.hpp"
 #include "willow/labels.hpp"
 #include "willow/text.hpp"
 

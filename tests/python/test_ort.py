@@ -221,6 +221,23 @@ def test_io_binding():
     assert_alike(lambda ort: program(ort, (5,)), "RuntimeError")
 
 
+def test_binding_no_output_and_an_empty_optional():
+    model = model_of("g () => (optional(float[2]) y) { y = Optional<type = float[2]>() }")
+    session = willowrt.ort.InferenceSession(model.SerializeToString())
+    binding = session.io_binding()
+    with pytest.raises(RuntimeError, match="no output is bound"):
+        session.run_with_iobinding(binding)
+    binding.bind_output("y")
+    session.run_with_iobinding(binding)
+    assert binding.copy_outputs_to_cpu() == [None]
+
+
+def test_a_warning_of_a_provider_points_at_the_caller():
+    with pytest.warns(UserWarning, match="CUDA") as warned:
+        willowrt.ort.InferenceSession(MODEL, providers=["CUDA"]).set_providers(["CUDA"])
+    assert [warning.filename for warning in warned] == [__file__] * 2
+
+
 def test_install():
     program = """
 import willowrt.ort

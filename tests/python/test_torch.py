@@ -90,7 +90,7 @@ LAYERS = [
     " F.group_norm(y, 2)",
     "y.softmax(1), y.log_softmax(-1), y.mean((0, 2)), y.sum(), i.int().sum(0, True), y.amax(1),"
     " x.max(), (i > 8).any(1)",
-    "y.argmax(1), y.argmin(), x.argmax(1, True), i.cumsum(1), (i > 0).cumsum(0)",
+    "y.argmax(1), y.argmin(), x.argmax(1, True), i.cumsum(1), (i > 0).cumsum(0), i.sum().cumsum(0)",
     "attend(y, y, y), attend(y, y, y, is_causal=True, scale=0.3), attend(y, y, y, y[:, :1, :, :6] > 1)",
 ]
 

@@ -156,7 +156,7 @@ class IOBinding:
         return list(map(OrtValue, self._results))
 
     def copy_outputs_to_cpu(self) -> list[Any]:
-        return [result.copy() for result in self._results]
+        return [None if result is None else result.copy() for result in self._results]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()

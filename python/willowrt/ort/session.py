@@ -46,6 +46,12 @@ class ModelMetadata:
     graph_description: str = ""
 
 
+def _warn_of_other_providers(providers: Providers | None) -> None:
+    for provider in providers or []:
+        if (name := provider if isinstance(provider, str) else provider[0]) != PROVIDER:
+            warnings.warn(f"the provider {name!r} is not available, so the CPU is used", stacklevel=3)
+
+
 class InferenceSession:
     def __init__(
         self,
@@ -58,7 +64,7 @@ class InferenceSession:
         if not isinstance(path_or_bytes, str | bytes | os.PathLike):
             raise TypeError(f"a model is a path or bytes, but this is a {type(path_or_bytes).__name__}")
         self._options = options = sess_options or SessionOptions()
-        self.set_providers(providers)
+        _warn_of_other_providers(providers)
         try:
             threads = max(options.intra_op_num_threads, 0)
             #: What runs the model. ONNX Runtime's session has no such attribute.
@@ -115,6 +121,8 @@ class InferenceSession:
     def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
         """Its failures are RuntimeErrors."""
         names = list(iobinding._outputs)
+        if not names:
+            raise RuntimeError("no output is bound")
         bound = {name: array for name, array in iobinding._outputs.items() if array is not None}
         try:
             feed = self._feed(iobinding._inputs)
@@ -198,9 +206,7 @@ class InferenceSession:
         return {PROVIDER: {}}
 
     def set_providers(self, providers: Providers | None = None, provider_options: object = None) -> None:
-        for provider in providers or []:
-            if (name := provider if isinstance(provider, str) else provider[0]) != PROVIDER:
-                warnings.warn(f"the provider {name!r} is not available, so the CPU is used", stacklevel=3)
+        _warn_of_other_providers(providers)
 
     def disable_fallback(self) -> None:
         """There is one provider, and so nothing to fall back on."""

@@ -161,6 +161,11 @@ def any_true(t: Translation, x: Any, dim: Any = None, keepdim: bool = False) -> 
     return reduction("ReduceMax")(t, x, dim, keepdim)
 
 
+def running_sum(t: Translation, x: Any, dim: int, dtype: Any = None) -> str:
+    """PyTorch lets a scalar have an axis, which ONNX does not."""
+    return t.op("CumSum", t.tensor(x), t.constant(dim)) if t.result.ndim > 0 else t.tensor(x)
+
+
 def search(op: str) -> Callable[..., str]:
     def convert(t: Translation, x: Any, dim: int | None = None, keepdim: bool = False) -> str:
         values = t.tensor(x, widened(example(x).dtype))
@@ -192,6 +197,6 @@ CONVERTERS = table(
         "any any.dim any.dims": any_true,
         "argmax": search("ArgMax"),
         "argmin": search("ArgMin"),
-        "cumsum": lambda t, x, dim, dtype=None: t.op("CumSum", t.tensor(x), t.constant(dim)),
+        "cumsum": running_sum,
     }
 )

@@ -66,8 +66,11 @@ class _Partition:
         taken: set[Any] = set()
         for node in graph.nodes:
             source = node.args[0] if node.target is operator.getitem else None
-            if node.op != "call_function":
-                self.parts.insert(len(self.parts) - (node.op == "get_attr" and self._is_open()), node)
+            if node.op == "get_attr" and self._is_open():
+                # A constant goes before the stretch, so as not to end it.
+                self.parts.insert(-1, node)
+            elif node.op != "call_function":
+                self.parts.append(node)
             elif source in self.shared or (isinstance(example(node), int | torch.SymInt) and _is_plain(example(node))):
                 self.shared.add(node)
             elif source in taken or _converts(node, converters):
@@ -110,10 +113,10 @@ def with_engines(module: Any, weights: Collection[int], converters: Converters, 
     sizes = [node for node in placeholders if isinstance(example(node), torch.SymInt)]
     needed: set[Any] = set()
     for part in partition.parts:
-        is_stretch = isinstance(part, list)
-        needed |= set(partition.sources(part if is_stretch else [part], not is_stretch)) - set(
-            part if is_stretch else []
-        )
+        if isinstance(part, list):
+            needed |= set(partition.sources(part, through_sizes=False)) - set(part)
+        else:
+            needed.update(partition.sources([part], through_sizes=True))
 
     graph = torch.fx.Graph()
     copies: dict[Any, Any] = {}
@@ -128,7 +131,7 @@ def with_engines(module: Any, weights: Collection[int], converters: Converters, 
             copy_of(part)
             continue
         members = set(part)
-        inputs = [node for node in partition.sources(part, False) if node not in members] + sizes
+        inputs = [node for node in partition.sources(part, through_sizes=False) if node not in members] + sizes
         outputs = [node for node in part if node in needed]
         stretch = Stretch(inputs, part, outputs, frozen, converters, options)
         results = graph.call_function(stretch.run, tuple(map(copy_of, inputs)))

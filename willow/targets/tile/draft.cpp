@@ -72,10 +72,9 @@ Place Draft::placeOf(DataType type, const Piece& piece) {
 
 std::unique_ptr<sim::DeliveryT> Draft::delivery(DataType type, const Box& box, std::span<const Piece> pieces,
                                                 std::span<const int> receivers) {
-  const Extents sizes = sizesOf(box);
-  const Piece whole{box, 0, 0, rowMajorStrides(spanOf(sizes))};
+  const Piece whole = Piece::dense(box, 0);
   auto made = std::make_unique<sim::DeliveryT>();
-  made->bytes = byteCount(type, spanOf(sizes));
+  made->bytes = bytesIn(type, box);
   for (const Piece& piece : pieces) {
     const Place from = placeOf(type, piece), to = placeOf(type, whole.clippedTo(piece.box));
     made->messages.emplace_back(sim::Address(from.buffer, from.byte), from.pattern, to.pattern, to.byte);

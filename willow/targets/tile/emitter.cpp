@@ -7,18 +7,13 @@
 
 #include "willow/ir/editor.hpp"
 #include "willow/support/fail.hpp"
+#include "willow/targets/tile/tile_plan.hpp"
 
 namespace willow::tile {
 namespace {
 
 /// A box of the host's is not spread more thinly than this.
 constexpr int64_t kLeastSpreadBytes = 64;
-
-Piece densePiece(const Box& box, int buffer) { return {box, buffer, 0, rowMajorStrides(spanOf(sizesOf(box)))}; }
-
-bool isEmpty(const Box& box) {
-  return std::ranges::any_of(box, [](Range range) { return range.size() <= 0; });
-}
 
 /// One box of an operand that some tiles need.
 struct Need {
@@ -186,7 +181,7 @@ class Emitter::Passes {
     const bool isWeight = draft_.buffers[need.pieces.at(0).buffer].kind == BufferKind::Weights,
                stays = isWeight && !emitter_.streamsWeights_;
     sim::StepT& step = stays ? *draft_.program.load : draft_.steps[isWeight ? streamStep_ : emitter_.inputStep_].step;
-    const int64_t bytes = byteCount(type, spanOf(sizesOf(need.box)));
+    const int64_t bytes = bytesIn(type, need.box);
     const bool copies = bytes <= kReplicatedBytes;
     const std::vector<Box> boxes =
         cut(need.box, copies ? 1 : std::min<int64_t>(std::ssize(need.cells), bytes / kLeastSpreadBytes));
@@ -196,9 +191,9 @@ class Emitter::Passes {
       const size_t holder = (i + draft_.steps.size()) % need.cells.size();
       std::vector<int> receivers;
       for (const int cell : copies ? std::span(need.cells) : std::span(need.cells).subspan(holder, 1)) {
-        receivers.push_back(draft_.addBuffer(tiles_[cell], byteCount(type, spanOf(sizesOf(boxes[i]))),
+        receivers.push_back(draft_.addBuffer(tiles_[cell], bytesIn(type, boxes[i]),
                                              stays ? BufferKind::Weights : BufferKind::Activations));
-        need.pieces.push_back(densePiece(boxes[i], receivers.back()));
+        need.pieces.push_back(Piece::dense(boxes[i], receivers.back()));
       }
       std::vector<Piece> parts;
       for (const Piece& source : sources) parts.push_back(source.clippedTo(boxes[i]));
@@ -220,7 +215,7 @@ class Emitter::Passes {
         continue;
       }
       receivers.push_back(draft_.addBuffer(tiles_[cell], byteCount(type, spanOf(sizes)), BufferKind::Exchange));
-      places[cell] = draft_.placeOf(type, densePiece(need.box, receivers.back()));
+      places[cell] = draft_.placeOf(type, Piece::dense(need.box, receivers.back()));
     }
     if (receivers.empty() || isEmpty(need.box)) return;
     draft_.steps[exchangeStep_].step.deliveries.push_back(draft_.delivery(type, need.box, need.pieces, receivers));
@@ -237,15 +232,15 @@ class Emitter::Passes {
         box.push_back(outputRange(loop, cells_[cell][loop]));
       }
       if (!adds) {
-        const int64_t bytes = byteCount(result.type, spanOf(sizesOf(box)));
-        result.pieces.push_back(densePiece(box, into_
-                                                    ? into_->pieces.at(result.pieces.size()).buffer
-                                                    : draft_.addBuffer(tiles_[cell], bytes, BufferKind::Activations)));
+        const int buffer = into_ ? into_->pieces.at(result.pieces.size()).buffer
+                                 : draft_.addBuffer(tiles_[cell], bytesIn(result.type, box), BufferKind::Activations);
+        result.pieces.push_back(Piece::dense(box, buffer));
       }
       if (work_.hidesFirstAxis) box.erase(box.begin());
       DraftVertex& vertex = vertices.emplace_back();
       for (const InputState& input : inputs_) vertex.operands.push_back(input.places[cell]);
-      vertex.operands.push_back(draft_.placeOf(result.type, densePiece(box, result.pieces[firstPiece + cell].buffer)));
+      vertex.operands.push_back(
+          draft_.placeOf(result.type, Piece::dense(box, result.pieces[firstPiece + cell].buffer)));
       vertex.call = draft_.call(work_.codelet, vertex.operands, work_.parameters(turns, adds), work_.epsilon);
     }
   }
@@ -282,13 +277,6 @@ Mapping Emitter::run(const Work& work, const Split& split, const Mapping* into) 
   return Passes(*this, work, split, into).run();
 }
 
-void refuseAsTooLarge(const sim::MachineT& machine, int64_t share, const std::string& tensor) {
-  throw MemoryError(
-      fmt::format("the model does not fit on {}: the fullest tile needs at least {} bytes, which is {} over its {}. "
-                  "Its largest tensor is {}. What would help: a smaller batch or input, or more tiles",
-                  machine.name, share, share - machine.tile_bytes, machine.tile_bytes, tensor));
-}
-
 void Emitter::bringHere(std::span<Mapping* const> tensors) {
   sim::StepT& step = draft_.steps[draft_.addStep(sim::StepKind::Exchange)].step;
   for (Mapping* tensor : tensors) {
@@ -297,10 +285,10 @@ void Emitter::bringHere(std::span<Mapping* const> tensors) {
     // In its own order, a piece is one run.
     Mapping moved = transposed(std::move(*tensor), order);
     for (Piece& piece : moved.pieces) {
-      const int buffer = draft_.addBuffer(draft_.buffers[piece.buffer].tile + shift,
-                                          byteCount(moved.type, spanOf(sizesOf(piece.box))), BufferKind::Activations);
+      const int buffer = draft_.addBuffer(draft_.buffers[piece.buffer].tile + shift, bytesIn(moved.type, piece.box),
+                                          BufferKind::Activations);
       step.deliveries.push_back(draft_.delivery(moved.type, piece.box, {&piece, 1}, {&buffer, 1}));
-      piece = densePiece(piece.box, buffer);
+      piece = Piece::dense(piece.box, buffer);
     }
     *tensor = transposed(std::move(moved), ir::inversePermutation(order));
   }

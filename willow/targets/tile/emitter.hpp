@@ -38,7 +38,4 @@ class Emitter {
   std::vector<int64_t> nextTile_;
 };
 
-/// Throws MemoryError for a tensor of which every tile would hold `share` bytes.
-[[noreturn]] void refuseAsTooLarge(const sim::MachineT& machine, int64_t share, const std::string& tensor);
-
 }  // namespace willow::tile

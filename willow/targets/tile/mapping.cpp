@@ -104,6 +104,14 @@ Box wholeBox(const Extents& shape) {
   return box;
 }
 
+bool isEmpty(const Box& box) {
+  return std::ranges::any_of(box, [](Range range) { return range.size() <= 0; });
+}
+
+int64_t bytesIn(DataType type, const Box& box) { return byteCount(type, spanOf(sizesOf(box))); }
+
+Piece Piece::dense(const Box& box, int buffer) { return {box, buffer, 0, rowMajorStrides(spanOf(sizesOf(box)))}; }
+
 Piece Piece::clippedTo(const Box& bounds) const {
   Piece part = *this;
   for (size_t axis = 0; axis < box.size(); ++axis) {
@@ -115,7 +123,7 @@ Piece Piece::clippedTo(const Box& bounds) const {
 
 Mapping Mapping::dense(DataType type, const Extents& shape, int buffer) {
   Mapping x{type, shape, {}, kHost, ir::identityPermutation(std::ssize(shape))};
-  if (elementCount(spanOf(shape)) > 0) x.pieces.push_back({wholeBox(shape), buffer, 0, rowMajorStrides(spanOf(shape))});
+  if (elementCount(spanOf(shape)) > 0) x.pieces.push_back(Piece::dense(wholeBox(shape), buffer));
   return x;
 }
 
@@ -194,8 +202,7 @@ Mapping sliced(const Mapping& x, const ir::Ints& starts, const ir::Ints& steps, 
         piece.offset += (start + piece.box[axis].begin * step - begin) * piece.strides[axis];
       if (piece.box[axis].size() > 1) piece.strides[axis] *= step;
     }
-    if (std::ranges::all_of(piece.box, [](Range range) { return range.size() > 0; }))
-      result.pieces.push_back(std::move(piece));
+    if (!isEmpty(piece.box)) result.pieces.push_back(std::move(piece));
   }
   return result;
 }

@@ -16,6 +16,8 @@ using Box = SmallVector<Range, 6>;
 
 Extents sizesOf(const Box& box);
 Box wholeBox(const Extents& shape);
+bool isEmpty(const Box& box);
+int64_t bytesIn(DataType type, const Box& box);
 
 /// One of `parts` near-equal parts of an axis.
 inline Range partOf(int64_t size, int64_t parts, int64_t part) {
@@ -29,6 +31,8 @@ struct Piece {
   int64_t offset = 0;
   Extents strides;
 
+  /// A box that fills its buffer, in row-major order.
+  static Piece dense(const Box& box, int buffer);
   /// The part that lies within `bounds`, which it overlaps.
   Piece clippedTo(const Box& bounds) const;
 };

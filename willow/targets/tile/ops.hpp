@@ -1,11 +1,11 @@
-// The tile target's own ops, and the rewrites that lead to them.
+// The tile target's own ops, and which core ops it can run.
 #pragma once
 
 #include <optional>
 
+#include "willow/device_sim/codelets.hpp"
 #include "willow/ir/graph.hpp"
 #include "willow/ir/ops.hpp"
-#include "willow/targets/tile/work.hpp"
 
 namespace willow::tile {
 
@@ -25,10 +25,5 @@ bool isSupported(const ir::Node& node);
 
 /// The codelet of an elementwise node, and its function.
 std::optional<std::pair<sim::Codelet, int64_t>> elementwiseCodeletOf(const ir::Node& node);
-
-/// A copy in which every size is its example, with guards to match, and in which only these ops are left: the three
-/// above, elementwise and movement ops but Pad, Constant, Iota, the pools on two axes, Reduce, the softmaxes, If and
-/// Loop. With `half`, all products take float16. A row of more than `longestRow` elements is not left to one tile.
-ir::Graph prepare(const ir::Graph& graph, bool half, int64_t longestRow);
 
 }  // namespace willow::tile

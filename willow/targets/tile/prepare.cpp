@@ -1,4 +1,5 @@
-// From core ops to those that have codelets.
+#include "willow/targets/tile/prepare.hpp"
+
 #include <algorithm>
 #include <unordered_map>
 

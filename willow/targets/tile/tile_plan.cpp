@@ -23,6 +23,8 @@ constexpr int64_t kVertexBytes = 16, kOperandBytes = 4;
 constexpr int64_t kMessageBytes = 8;
 
 constexpr size_t kLargestShown = 4;
+constexpr std::string_view kHelpWithWeights = "more chips, weights streamed from the host, or half precision";
+constexpr std::string_view kHelpWithActivations = "a smaller batch or input, or more tiles";
 
 /// One tile's part of a draft, as the shared planner takes it. Weights are not among its jobs' buffers.
 struct TileJobs {
@@ -164,18 +166,22 @@ std::vector<std::string> largestTensors(const Draft& draft, const TileJobs& tile
   return largest;
 }
 
+/// `need` is how the message goes on from "the fullest tile", and `cause` is a sentence on what takes the room.
+[[noreturn]] void refuse(const sim::MachineT& machine, std::string_view need, int64_t bytes, std::string_view cause,
+                         std::string_view help) {
+  throw MemoryError(fmt::format(
+      "the model does not fit on {}: the fullest tile{} {} bytes, which is {} over its {}. {}. What would help: {}",
+      machine.name, need, bytes, bytes - machine.tile_bytes, machine.tile_bytes, cause, help));
+}
+
 [[noreturn]] void failToFit(const Draft& draft, const TileJobs& tile, int number, const TileUse& use) {
   const sim::MachineT& machine = draft.machine();
-  const char* help = use.weights * 2 > use.total ? "more chips, weights streamed from the host, or half precision"
-                                                 : "a smaller batch or input, or more tiles";
-  throw MemoryError(fmt::format(
-      "the model does not fit on {}: the fullest tile, {} of chip {}, needs {} bytes, which is {} over its {}. It "
-      "holds {} of "
-      "weights, {} of code, and up to {} of activations and {} of exchange buffers. Its largest tensors are: {}. What "
-      "would help: {}",
-      machine.name, number % machine.tiles, number / machine.tiles, use.total, use.total - machine.tile_bytes,
-      machine.tile_bytes, use.weights, use.code, use.activations, use.exchange,
-      fmt::join(largestTensors(draft, tile), ", "), help));
+  const std::string cause = fmt::format(
+      "It holds {} of weights, {} of code, and up to {} of activations and {} of exchange buffers. "
+      "Its largest tensors are: {}",
+      use.weights, use.code, use.activations, use.exchange, fmt::join(largestTensors(draft, tile), ", "));
+  refuse(machine, fmt::format(", {} of chip {}, needs", number % machine.tiles, number / machine.tiles), use.total,
+         cause, use.weights * 2 > use.total ? kHelpWithWeights : kHelpWithActivations);
 }
 
 }  // namespace
@@ -191,31 +197,8 @@ TilePlan planTiles(const Draft& draft, int threads) {
   return plan;
 }
 
-std::string assemble(Draft draft, const TilePlan& plan) {
-  const auto resolved = [&](const sim::Address& address) {
-    return sim::Address(draft.buffers[address.tile()].tile, plan.addresses[address.tile()] + address.byte());
-  };
-  const auto resolveAll = [&](sim::StepT& step) {
-    if (step.condition) *step.condition = resolved(*step.condition);
-    for (const auto& delivery : step.deliveries) {
-      for (sim::Message& m : delivery->messages)
-        m = {resolved(m.from()), m.from_pattern(), m.to_pattern(), m.to_byte()};
-      for (sim::Address& receiver : delivery->receivers) receiver = resolved(receiver);
-    }
-  };
-  resolveAll(*draft.program.load);
-  for (auto& [step, vertices] : draft.steps) {
-    resolveAll(step);
-    for (const auto& [call, operands] : vertices) {
-      step.vertices.insert(step.vertices.end(), {draft.buffers[operands.back().buffer].tile, call});
-      for (const Place& operand : operands)
-        step.vertices.push_back(static_cast<int>(plan.addresses[operand.buffer] + operand.byte));
-    }
-    draft.program.steps.push_back(std::make_unique<sim::StepT>(std::move(step)));
-  }
-  flatbuffers::FlatBufferBuilder out;
-  out.Finish(sim::Program::Pack(out, &draft.program));
-  return {reinterpret_cast<const char*>(out.GetBufferPointer()), out.GetSize()};
+void refuseAsTooLarge(const sim::MachineT& machine, int64_t share, const std::string& tensor) {
+  refuse(machine, " needs at least", share, "Its largest tensor is " + tensor, kHelpWithActivations);
 }
 
 }  // namespace willow::tile

@@ -1,4 +1,4 @@
-// Planning each tile's memory, and turning a draft into a program.
+// Planning each tile's memory, and refusing what does not fit.
 #pragma once
 
 #include "willow/targets/tile/draft.hpp"
@@ -24,7 +24,7 @@ struct TilePlan {
 /// Throws MemoryError, which says what fills the fullest tile, if the draft does not fit.
 TilePlan planTiles(const Draft& draft, int threads);
 
-/// The serialised program.
-std::string assemble(Draft draft, const TilePlan& plan);
+/// Throws MemoryError for a tensor of which every tile would hold `share` bytes.
+[[noreturn]] void refuseAsTooLarge(const sim::MachineT& machine, int64_t share, const std::string& tensor);
 
 }  // namespace willow::tile

@@ -7,9 +7,11 @@
 #include "willow/plan/unfused.hpp"
 #include "willow/runtime/interruption.hpp"
 #include "willow/support/fail.hpp"
+#include "willow/targets/tile/assemble.hpp"
 #include "willow/targets/tile/graph_steps.hpp"
 #include "willow/targets/tile/machine_description.hpp"
 #include "willow/targets/tile/ops.hpp"
+#include "willow/targets/tile/prepare.hpp"
 #include "willow/targets/tile/report.hpp"
 
 namespace willow::tile {

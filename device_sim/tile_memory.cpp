@@ -78,6 +78,8 @@ TileMemory::TileMemory(int tiles, int64_t tileBytes)
   const int64_t bytes = checkedMultiply(tiles, stride_);
   void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (block == MAP_FAILED) throw MemoryError(fmt::format("cannot reserve {} bytes for the simulated tiles", bytes));
+  // Where huge pages are the default, a few bytes on each of thousands of tiles would commit gigabytes.
+  madvise(block, bytes, MADV_NOHUGEPAGE);
   block_ = {static_cast<std::byte*>(block), [bytes](std::byte* start) { munmap(start, bytes); }};
 }
 

@@ -3,8 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "willow/support/fail.hpp"
+
 namespace willow::sim {
 namespace {
+
+/// A batch stays below this, so that the 65 that fill a pipeline of 64 chips add up within 64 bits.
+constexpr int64_t kMostCycles = int64_t{1} << 56;
 
 /// A stretch of time on one chip or, for a message between chips, on two at once.
 struct Stretch {
@@ -76,7 +81,15 @@ class Clock {
     return bytes;
   }
 
+  /// A link's rate is that of both ways together.
+  int64_t linkCycles(int64_t bytes) const {
+    const double cycles = static_cast<double>(bytes) / (machine_.link_bytes_per_second / 2) * machine_.clock_hz;
+    return static_cast<int64_t>(std::min(std::ceil(cycles), static_cast<double>(kMostCycles)));
+  }
+
   void pass(int chip, int partner, int64_t cycles) {
+    allCycles_ += cycles;
+    if (allCycles_ >= kMostCycles) fail("a batch takes {} cycles or more, which is too many to count", kMostCycles);
     stretches_.push_back({chip, partner, cycles});
     timing_.chipCycles[chip] += cycles;
     if (partner != chip) timing_.chipCycles[partner] += cycles;
@@ -138,10 +151,7 @@ class Clock {
       if (from < 0) work(tile, copies_[tile], layer.exchange);
       cycles = std::max(cycles, std::max(sends_[tile], receives_[tile]) + copies_[tile]);
     }
-    // A link's rate is that of both ways together.
-    const double onLink =
-        from == to ? 0 : static_cast<double>(sentBytes) / (machine_.link_bytes_per_second / 2) * machine_.clock_hz;
-    if (from >= 0) sync(from, to, std::max(cycles, static_cast<int64_t>(std::ceil(onLink))), layer);
+    if (from >= 0) sync(from, to, from == to ? cycles : std::max(cycles, linkCycles(sentBytes)), layer);
     timing_.exchangedBytes += sentBytes;
   }
 
@@ -152,6 +162,7 @@ class Clock {
   std::vector<int64_t> callCycles_, sinceSync_, longestSinceSync_, sends_, receives_, copies_;
   std::vector<bool> listens_;
   std::vector<Stretch> stretches_;
+  int64_t allCycles_ = 0;
   Timing timing_;
 };
 

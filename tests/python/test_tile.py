@@ -238,3 +238,49 @@ def test_a_machine_file_is_in_the_key_and_in_an_export(tmp_path):
 def test_a_mistake_in_a_machine_names_the_field(device, message):
     with pytest.raises(willow.Error, match=message):
         willow.compile(small_models.difference(), device=device)
+
+
+@pytest.mark.parametrize(
+    ("device", "message"),
+    [
+        ('{"tiles": ' + "[" * 8000 + "]" * 8000 + "}", "nested more than 16 deep"),
+        ("ipu2:" + "[" * 8000 + "]" * 8000, "nested more than 16 deep"),
+        (machine().ljust(16385), "longer than 16384 bytes"),
+    ],
+    ids=["deep field", "deep count", "long"],
+)
+def test_an_outsize_description_is_refused(device, message):
+    with pytest.raises(willow.Error, match=message):
+        willow.compile(small_models.difference(), device=device)
+
+
+def test_a_machine_file_is_read_up_to_its_limit(tmp_path):
+    model, path = layers(count=1)[0], tmp_path / "chip.json"
+    path.write_text(machine(tiles=8).rjust(16384))
+    assert willow.compile(model, device=str(path)).report()["tiles"]["count"] == 8
+    path.write_text(machine(tiles=8).ljust(16385))
+    with pytest.raises(willow.Error, match="longer than 16384 bytes"):
+        willow.compile(model, device=str(path))
+
+
+def test_the_slowest_sync_still_gives_even_stages():
+    """A product counts as four syncs, and a Tanh as one."""
+    tail = " ".join(f"t{i + 1} = Tanh(t{i})" for i in range(8))
+    model = small_models.parse(
+        f"g (float[8, 8] x) => (float[8, 8] t8) {{ p = MatMul(x, x)  t0 = MatMul(p, x)  {tail} }}"
+    )
+    report = willow.compile(model, device=machine(tiles=4, chips=2, sync_cycles=10**9)).report()
+    assert [layer["name"] for layer in report["layers"][:3]] == ["MatMul:p", "MatMul:t0", "(to chip 1)"]
+
+
+def test_more_cycles_than_can_be_counted_are_an_error():
+    model = small_models.parse(f"g (float[{2**31}] x) => (float[{2**31}] y) {{ a = Neg(x)  y = Tanh(a) }}")
+    slow_link = machine(chips=2, tiles=64, tile_bytes=2**30, clock_hz=1e12, link_bytes_per_second=1e3)
+    with pytest.raises(willow.Error, match="too many to count"):
+        willow.compile(model, device=slow_link, offline=True).report()
+
+
+def test_passes_whose_code_overfills_a_tile_are_refused_before_they_are_planned():
+    model = small_models.parse("g (float[1, 512] x, float[512, 512] w) => (float[1, 512] y) { y = MatMul(x, w) }")
+    with pytest.raises(willow.OutOfMemoryError, match=r"over its 2048\. That is the code of a layer's \d+ passes"):
+        willow.compile(model, device=machine(tiles=1, tile_bytes=2048))

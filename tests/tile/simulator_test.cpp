@@ -115,6 +115,10 @@ BOOST_FIXTURE_TEST_CASE(cycles_follow_the_messages_and_the_machine, TwoProducts)
   BOOST_TEST(simulator().timing().cycles > before.cycles);
 }
 
+BOOST_AUTO_TEST_CASE(a_count_of_chips_need_not_be_utf8) {
+  BOOST_CHECK_THROW(tile::makeTarget({.device = "ipu2:\xff"}), Error);
+}
+
 BOOST_AUTO_TEST_CASE(memory_knows_each_byte) {
   const sim::TileMemory memory(2, 1024);
   const sim::Access everyOther(DataType::UINT8, {100}, {2}), oneByte = sim::Access::dense(DataType::UINT8, {});

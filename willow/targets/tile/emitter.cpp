@@ -87,8 +87,11 @@ class Emitter::Passes {
       result.shape.push_back(isSummed(loop) ? split_.grid.parts[loop] * partialsInEachPart(loop)
                                             : work_.loops[loop].size);
     }
-    if (elementCount(spanOf(split_.passes)) == 1) result.grid = split_.grid;
+    const int64_t passes = elementCount(spanOf(split_.passes));
+    if (passes == 1) result.grid = split_.grid;
     refuseOverflowingPartials(result);
+    // Planning them would take time and memory in the square of their number, and then fail.
+    refuseTooManyPasses(draft_.machine(), passes);
 
     // The first loop's passes are the innermost, so that one output gathers all its sums before the next is begun.
     Extents backwards(pass_.size());

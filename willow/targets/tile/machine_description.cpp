@@ -15,6 +15,14 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+/// Every field together takes 400 bytes, which leaves room for comments. Parsing is quadratic in the number of fields.
+constexpr int64_t kMostBytes = 16384;
+/// A right description is one deep. Copying and printing a value recurse through it.
+constexpr int kMostDepth = 16;
+
+/// Text from a path or a command line need not be UTF-8.
+std::string textOf(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
 /// Graphcore's published figures. docs/accelerator.md says which of them are assumptions.
 const Json& presets() {
   static const Json kPresets = Json::parse(R"({
@@ -51,7 +59,7 @@ void forEachFigure(Machine& machine, const Visit& visit) {
 
 std::string takeText(Json& description, const char* field) {
   if (!description[field].is_string())
-    fail("the field '{}' must be a string, not {}", field, description[field].dump());
+    fail("the field '{}' must be a string, not {}", field, textOf(description[field]));
   std::string text = description[field];
   description.erase(field);
   return text;
@@ -86,7 +94,7 @@ sim::MachineT fromJson(const Json& given, const std::string& defaultName) {
     const double number = value.is_number() ? value.get<double>() : -1;
     if (number < least || number > most || (std::is_integral_v<T> && number != std::floor(number))) {
       fail("the field '{}' must be a {}number from {} to {}, not {}", field, std::is_integral_v<T> ? "whole " : "",
-           least, most, value.dump());
+           least, most, textOf(value));
     }
     figure = static_cast<T>(number);
   });
@@ -94,11 +102,22 @@ sim::MachineT fromJson(const Json& given, const std::string& defaultName) {
 }
 
 Json parse(std::string_view text) {
+  if (std::ssize(text) > kMostBytes) fail("this is longer than {} bytes", kMostBytes);
+  const auto checkDepth = [](int depth, Json::parse_event_t, const Json&) {
+    if (depth > kMostDepth) fail("this is nested more than {} deep", kMostDepth);
+    return true;
+  };
   try {
-    return Json::parse(text, nullptr, true, /*ignore_comments=*/true);
+    return Json::parse(text, checkDepth, true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     fail("this is not JSON: {}", error.what());
   }
+}
+
+/// No more of it than `parse` needs to refuse one that is too long.
+SharedBytes readDescription(const std::string& path) {
+  const InputFile file(path);
+  return file.read(0, std::min(file.size(), kMostBytes + 1));
 }
 
 }  // namespace
@@ -118,13 +137,14 @@ sim::MachineT readMachine(const std::string& device) {
     return withPlace([] { return "the machine's description"; }, [&] { return fromJson(parse(device), "custom"); });
   const size_t colon = boost::algorithm::iends_with(device, ".json") ? std::string::npos : device.rfind(':');
   const std::string name = device.substr(0, colon);
-  const SharedBytes text = presets().contains(name) ? SharedBytes::of(Json{{"base", name}}.dump()) : readFile(name);
+  const SharedBytes text =
+      presets().contains(name) ? SharedBytes::of(Json{{"base", name}}.dump()) : readDescription(name);
   return withPlace([&] { return device; },
                    [&] {
                      Json description = parse(text.bytes);
                      if (colon != std::string::npos && description.is_object()) {
                        const std::string count = device.substr(colon + 1);
-                       description["chips"] = Json::accept(count) ? Json::parse(count) : Json(count);
+                       description["chips"] = Json::accept(count) ? parse(count) : Json(count);
                      }
                      return fromJson(description, std::filesystem::path(name).stem());
                    });
@@ -133,7 +153,7 @@ sim::MachineT readMachine(const std::string& device) {
 std::string describeMachine(const sim::MachineT& machine) {
   Json description{{"name", machine.name}};
   forEachFigure(machine, [&](const char* field, auto figure, double, double) { description[field] = figure; });
-  return description.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return textOf(description);
 }
 
 }  // namespace willow::tile

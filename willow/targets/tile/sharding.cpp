@@ -38,7 +38,7 @@ double cyclesOf(const Node& node, const sim::MachineT& machine) {
   const ir::Dim depth = node.is(op::MatMul) ? right[right.size() - 2] : right[1] * right[2] * right[3];
   const int flops =
       node.input(0)->element() == DataType::FLOAT16 ? machine.matrix_flops_fp16 : machine.matrix_flops_fp32;
-  return 4 * machine.sync_cycles + outputs * static_cast<double>(depth.example()) * 4 / flops;
+  return 4.0 * machine.sync_cycles + outputs * static_cast<double>(depth.example()) * 4 / flops;
 }
 
 /// For each position, the bytes that the nodes before it hand to the others.

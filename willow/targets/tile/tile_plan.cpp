@@ -201,4 +201,12 @@ void refuseAsTooLarge(const sim::MachineT& machine, int64_t share, const std::st
   refuse(machine, " needs at least", share, "Its largest tensor is " + tensor, kHelpWithActivations);
 }
 
+void refuseTooManyPasses(const sim::MachineT& machine, int64_t passes) {
+  // Each has a vertex, with an input and an output at the least.
+  const int64_t code = checkedMultiply(passes, kVertexBytes + 2 * kOperandBytes);
+  if (code <= machine.tile_bytes) return;
+  refuse(machine, " needs at least", code, fmt::format("That is the code of a layer's {} passes", passes),
+         "more tiles, or larger ones");
+}
+
 }  // namespace willow::tile

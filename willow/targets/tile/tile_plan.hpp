@@ -26,5 +26,7 @@ TilePlan planTiles(const Draft& draft, int threads);
 
 /// Throws MemoryError for a tensor of which every tile would hold `share` bytes.
 [[noreturn]] void refuseAsTooLarge(const sim::MachineT& machine, int64_t share, const std::string& tensor);
+/// Throws MemoryError if the code of that many passes alone overfills a tile.
+void refuseTooManyPasses(const sim::MachineT& machine, int64_t passes);
 
 }  // namespace willow::tile

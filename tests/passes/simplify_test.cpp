@@ -179,6 +179,18 @@ BOOST_AUTO_TEST_CASE(chainsMerge) {
                kExactly);
 }
 
+BOOST_AUTO_TEST_CASE(aConcatStartsFromTheOneThatItExtends) {
+  const ir::Graph graph = checkBecomes("Exp Concat Sin Concat Cos Concat", onImage(R"(
+      a = Exp(x)  two = Concat<axis = 1>(x, a)
+      b = Sin(two)  three = Concat<axis = 1>(x, a, b)
+      c = Cos(three)  y = Concat<axis = 1>(x, a, b, c))"));
+  for (const ir::Node& node : graph.nodes()) BOOST_TEST(node.inputs().size() <= 2);
+  for (const std::string earlier : {"a, a", "x, x, a"}) {
+    checkIsLeftBy(simplify, onImage("a = Exp(x)  e = Concat<axis = 1>(" + earlier +
+                                    ")  b = Sin(e)  y = Concat<axis = 1>(x, a, b)"));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(whatCannotBeProvedStays) {
   checkIsLeftBy(simplify, onImage("e = Exp(x)  c = Concat<axis = 2>(x, e)  y = Slice(c, #[5], #[7], #[2])"));
   checkIsLeftBy(simplify, onImage("y = Gather<axis = 2>(x, #[1,0])"));

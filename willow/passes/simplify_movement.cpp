@@ -90,13 +90,15 @@ bool dropEmptyParts(Rewriter& rewriter, Node& node) {
   return parts != node.inputs() && rewriter.replace(withInputs(rewriter, node, parts));
 }
 
-/// A Concat's operands, with those of a Concat on the same axis in place of the first.
-std::vector<Value*> partsOf(const Node& concat) {
+/// Whether those are a Concat's operands, with those of a Concat on the same axis in place of the first. It compares
+/// from the end, and so goes no further down a chain than `parts` is long.
+bool hasParts(const Node& concat, std::span<Value* const> parts) {
+  const auto rest = std::span(concat.inputs()).subspan(1);
+  if (parts.size() <= rest.size() || !std::ranges::equal(rest, parts.last(rest.size()))) return false;
+  parts = parts.first(parts.size() - rest.size());
   const Node* inner = concat.input(0)->producer(op::Concat);
-  std::vector<Value*> parts =
-      inner && (*inner)[key::axis] == concat[key::axis] ? partsOf(*inner) : std::vector{concat.input(0)};
-  parts.insert(parts.end(), concat.inputs().begin() + 1, concat.inputs().end());
-  return parts;
+  if (inner && (*inner)[key::axis] == concat[key::axis]) return hasParts(*inner, parts);
+  return parts.size() == 1 && parts.front() == concat.input(0);
 }
 
 /// Follows first operands alone, and no further than a layer of a densely connected network is deep.
@@ -111,9 +113,9 @@ bool isMadeFrom(const Value* value, const Node& source) {
 // concat(a, b, c) → concat(concat(a, b), c), where that is there already. A target can then grow it in place.
 bool reuseFirstParts(Rewriter& rewriter, Node& node) {
   if (!node.is(op::Concat) || node.inputs().size() < 3) return false;
-  const std::vector<Value*> first(node.inputs().begin(), node.inputs().end() - 1);
+  const auto first = std::span(node.inputs()).first(node.inputs().size() - 1);
   for (const Node* other : first.back()->users()) {
-    if (!other->is(op::Concat) || (*other)[key::axis] != node[key::axis] || partsOf(*other) != first) continue;
+    if (!other->is(op::Concat) || (*other)[key::axis] != node[key::axis] || !hasParts(*other, first)) continue;
     // That the last part is made from it shows that it comes before this node.
     if (isMadeFrom(node.inputs().back(), *other))
       return rewriter.replace(withInputs(rewriter, node, {other->output(), node.inputs().back()}));

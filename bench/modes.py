@@ -73,6 +73,11 @@ def _finish_serving(rows: Sequence[Row], setting: Setting, summary: str) -> Resu
     return rows, table.to_json(rows, setting, serving.SERVING_ENGINES[1:])
 
 
+def _uncompared(models: object, setting: Setting) -> Results:
+    """For a suite that has figures but no rows."""
+    return [], json.dumps({**dataclasses.asdict(setting), "models": models}, indent=2)
+
+
 def time_runs(names: Sequence[str], setting: Setting) -> Results:
     def measure_case(name: str, case: suite.Case, threads: int, rounds: int, _scratch: Path) -> Row:
         return measure(name, case, threads, rounds, half.HALF_ENGINES if is_half else ENGINES)
@@ -85,7 +90,7 @@ def time_runs(names: Sequence[str], setting: Setting) -> Results:
 
 
 def _time_widely(names: Sequence[str], setting: Setting) -> Results:
-    return _finish(_measure_each(names, setting, table.WIDE_COLUMNS, Row, wide.measure, table.wide_line), setting)
+    return _finish(_measure_each(names, setting, wide.COLUMNS, Row, wide.measure, wide.line), setting)
 
 
 def _time_quantized(names: Sequence[str], setting: Setting) -> Results:
@@ -111,13 +116,13 @@ def _time_frames(names: Sequence[str], setting: Setting) -> Results:
 
 
 def _time_sizes(names: Sequence[str], setting: Setting) -> Results:
-    print(table.heading(table.SHAPES_COLUMNS), flush=True)
+    print(table.heading(shapes.COLUMNS), flush=True)
     sweeps = []
     for name in names:
         sweeps.append(shapes.measure(name, setting.threads))
-        print(table.shapes_line(sweeps[-1]), flush=True)
+        print(shapes.line(sweeps[-1]), flush=True)
     print(f"\n{setting.processor}. Threads: {setting.threads}. The limit is {shapes.LIMIT}.")
-    return [], json.dumps({**dataclasses.asdict(setting), "models": list(map(dataclasses.asdict, sweeps))})
+    return _uncompared(list(map(dataclasses.asdict, sweeps)), setting)
 
 
 def _time_pictures(names: Sequence[str], setting: Setting) -> Results:
@@ -129,14 +134,14 @@ def _time_pictures(names: Sequence[str], setting: Setting) -> Results:
             for name, model in models.items()
         }
     print(f"\n{setting.processor}. Threads: {setting.threads}.")
-    return [], json.dumps({**dataclasses.asdict(setting), "models": figures})
+    return _uncompared(figures, setting)
 
 
 def _time_packages(names: Sequence[str], setting: Setting) -> Results:
     print(table.heading(packages.COLUMNS), flush=True)
     figures = {name: packages.measure(name, setting.rounds) for name in names}
     print(f"\n{setting.processor}. Each package chooses its threads.")
-    return [], json.dumps({**dataclasses.asdict(setting), "models": figures})
+    return _uncompared(figures, setting)
 
 
 def _time_torch(names: Sequence[str], setting: Setting) -> Results:
@@ -144,7 +149,7 @@ def _time_torch(names: Sequence[str], setting: Setting) -> Results:
     figures = {name: torch_compile.measure(name, setting.threads) for name in names}
     mean = statistics.geometric_mean(row["ratio"] for row in figures.values())
     print(f"\nGeometric mean: {mean:.2f}. {setting.processor}. Threads: {setting.threads}.")
-    return [], json.dumps({**dataclasses.asdict(setting), "models": figures})
+    return _uncompared(figures, setting)
 
 
 def _time_ops(names: Sequence[str], setting: Setting) -> Results:
@@ -152,18 +157,18 @@ def _time_ops(names: Sequence[str], setting: Setting) -> Results:
     figures = {name: sweep.measure(name, setting.threads) for name in names}
     mean = statistics.geometric_mean(ratio for row in figures.values() for ratio in row.values())
     print(f"\nGeometric mean: {mean:.2f}. {setting.processor}. Threads: {setting.threads}.")
-    return [], json.dumps({**dataclasses.asdict(setting), "models": figures})
+    return _uncompared(figures, setting)
 
 
 def _time_growth(names: Sequence[str], setting: Setting) -> Results:
     print(table.heading(growth.COLUMNS), flush=True)
-    return [], json.dumps({**dataclasses.asdict(setting), "models": {name: growth.measure(name) for name in names}})
+    return _uncompared({name: growth.measure(name) for name in names}, setting)
 
 
 def _time_starts(names: Sequence[str], setting: Setting) -> Results:
-    rows = _measure_each(names, setting, table.STARTUP_COLUMNS, startup.StartupRow, startup.measure, table.startup_line)
-    print(table.startup_footing(rows, setting))
-    return rows, table.startup_json(rows, setting)
+    rows = _measure_each(names, setting, startup.COLUMNS, startup.StartupRow, startup.measure, startup.line)
+    print(startup.footing(rows, setting))
+    return rows, startup.to_json(rows, setting)
 
 
 def profile_each(names: Sequence[str], setting: Setting) -> Results:
@@ -174,7 +179,7 @@ def profile_each(names: Sequence[str], setting: Setting) -> Results:
             case = dataclasses.replace(wide.load_case(name, Path(scratch)), precision=setting.precision)
             profiles[name] = in_fresh_process(profile.profile_of, case, setting.threads, setting.rounds)
         print(profile.describe(name, profiles[name]), flush=True)
-    return [], json.dumps({**dataclasses.asdict(setting), "models": profiles}, indent=2)
+    return _uncompared(profiles, setting)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import export_models
+from bench import export_models, table
 from bench.memory import resident_bytes
 from bench.model_data import Arrays, models_folder, token_feed
 from bench.worker import in_fresh_process
@@ -20,6 +20,10 @@ LIMIT = 1.25
 REPEATS = 3
 #: How far through the sizes memory is shown. They are all run once more after the timed pass.
 CHECKPOINTS = (0.1, 0.5, 1, 2)
+COLUMNS = (
+    *("Model", "Sizes", "Compiles", "First / repeated", "95th percentile", "Worst", "Over the limit"),
+    *(f"MB at {round(100 * share)}%" for share in CHECKPOINTS),
+)
 
 Size = tuple[int, ...]
 
@@ -83,3 +87,11 @@ def _sweep(name: str, model: Path, threads: int) -> Sweep:
         sweep.resident_bytes.append(resident_bytes())
     sweep.compiles = engine.report()["compiles"]
     return sweep
+
+
+def line(sweep: Sweep) -> str:
+    ratios = sweep.ratios()
+    figures = (statistics.median(ratios), statistics.quantiles(ratios, n=20)[-1], max(ratios))
+    cells = [sweep.model, str(len(ratios)), str(sweep.compiles), *map(table.ratio_cell, figures)]
+    cells.append(str(sum(ratio > LIMIT for ratio in ratios)))
+    return table.line([*cells, *(f"{size / 1e6:.1f}" for size in sweep.resident_at_checkpoints())], COLUMNS)

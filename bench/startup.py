@@ -1,14 +1,15 @@
 """Start-up: from opening a model to its first result, less one steady run, each time in a fresh process."""
 
+import json
 import os
 import statistics
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from bench import engines
+from bench import engines, table
 from bench.engines import PEERS, WILLOW, Opener
 from bench.measure import Row, compare_outputs
 from bench.memory import resident_bytes
@@ -28,6 +29,8 @@ REUSING: dict[str, Callable[[Case, int, Path], Opener]] = {
 WAYS = (CACHED, LOADED, WILLOW, *PEERS, PEER_CACHED)
 #: Each of Willow's ways, and those that it is measured against.
 RIVALS = {CACHED: (*PEERS, PEER_CACHED), LOADED: (*PEERS, PEER_CACHED), WILLOW: PEERS}
+COLUMNS = ("Start-up ms", *WAYS, "Cached ratio", "Load ratio", "Uncached ratio")
+MEMORY_COLUMNS = ("Resident MB added", *WAYS)
 
 
 @dataclass
@@ -96,3 +99,30 @@ def _start(way: str, case: Case, threads: int, folder: Path) -> Start:
     first = time.perf_counter() - began
     steady = steady_seconds(runner)
     return Start(first - steady, resident_bytes() - before, runner.reused(), runner.named(result), runner.report())
+
+
+def line(row: StartupRow) -> str:
+    times = (table.time_cell(row, way) for way in WAYS)
+    return table.line([row.model, *times, *map(table.ratio_cell, row.ratios().values())], COLUMNS)
+
+
+def footing(rows: Sequence[StartupRow], setting: table.Setting) -> str:
+    means = map(table.ratio_cell, _means(rows).values())
+    lines = [table.line(["Geometric mean", *[""] * len(WAYS), *means], COLUMNS), "", table.heading(MEMORY_COLUMNS)]
+    for row in rows:
+        sizes = ("" if size is None else f"{size / 1e6:.1f}" for size in map(row.bytes, WAYS))
+        lines.append(table.line([row.model, *sizes], MEMORY_COLUMNS))
+    lines += ["", "A ratio is the fastest peer's time over Willow's. For the uncached one, the peers have no cache."]
+    return "\n".join([*lines, *table.setting_and_notes(rows, setting)])
+
+
+def to_json(rows: Sequence[StartupRow], setting: table.Setting) -> str:
+    models = [
+        {"seconds": {way: row.seconds(way) for way in WAYS}, "ratios": row.ratios(), **asdict(row)} for row in rows
+    ]
+    results = {**asdict(setting), "geometric_means": _means(rows), "models": models}
+    return json.dumps(results, indent=2)
+
+
+def _means(rows: Sequence[StartupRow]) -> dict[str, float | None]:
+    return {way: table.geometric_mean(rows, way, rivals) for way, rivals in RIVALS.items()}

@@ -1,4 +1,4 @@
-"""The benchmark's results, as Markdown and as JSON."""
+"""The benchmark's results, as Markdown and as JSON. A suite with columns of its own keeps them in its module."""
 
 import dataclasses
 import importlib.metadata
@@ -11,20 +11,10 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from bench import shapes, wide
 from bench.engines import ENGINES, PEERS, WILLOW
 from bench.measure import Row
-from bench.startup import CACHED, LOADED, RIVALS, WAYS, StartupRow
 
 COLUMNS = ("Model", *(f"{engine} ms" for engine in ENGINES), "Ratio", "Arena / bound")
-RATIO_COLUMNS = {CACHED: "Cached ratio", LOADED: "Load ratio", WILLOW: "Uncached ratio"}
-STARTUP_COLUMNS = ("Start-up ms", *WAYS, *RATIO_COLUMNS.values())
-MEMORY_COLUMNS = ("Resident MB added", *WAYS)
-WIDE_COLUMNS = ("Model", *(f"{engine} ms" for engine in wide.ENGINES), "Ratio", "Reference %", "Slowest reference op")
-SHAPES_COLUMNS = (
-    *("Model", "Sizes", "Compiles", "First / repeated", "95th percentile", "Worst", "Over the limit"),
-    *(f"MB at {round(100 * share)}%" for share in shapes.CHECKPOINTS),
-)
 MODEL_COLUMN_WIDTH = 22
 LONGEST_NOTE = 240
 
@@ -56,29 +46,13 @@ def _processor() -> str:
     return f"{facts['model name']} (family {facts.get('cpu family')}, model {facts.get('model')})"
 
 
-def heading(columns: Sequence[str] = COLUMNS) -> str:
+def heading(columns: Sequence[str]) -> str:
     return line(columns, columns) + "\n" + line(["---", *["---:"] * (len(columns) - 1)], columns)
 
 
 def row_line(row: Row) -> str:
     times = (time_cell(row, engine) for engine in ENGINES)
     return line([row.model, *times, ratio_cell(row.ratio()), ratio_cell(row.arena_ratio())], COLUMNS)
-
-
-def wide_line(row: Row) -> str:
-    cells = [row.model, *(time_cell(row, engine) for engine in wide.ENGINES), ratio_cell(row.ratio())]
-    shares = row.reference_shares or {}
-    total = "" if row.reference_shares is None else f"{100 * sum(shares.values()):.1f}"
-    slowest = [f"{op} {shares[op]:.1%}" for op in sorted(shares, key=shares.__getitem__)]
-    return line([*cells, total, slowest[-1] if slowest else ""], WIDE_COLUMNS)
-
-
-def shapes_line(sweep: shapes.Sweep) -> str:
-    ratios = sweep.ratios()
-    figures = (statistics.median(ratios), statistics.quantiles(ratios, n=20)[-1], max(ratios))
-    cells = [sweep.model, str(len(ratios)), str(sweep.compiles), *map(ratio_cell, figures)]
-    cells.append(str(sum(ratio > shapes.LIMIT for ratio in ratios)))
-    return line([*cells, *(f"{size / 1e6:.1f}" for size in sweep.resident_at_checkpoints())], SHAPES_COLUMNS)
 
 
 def footing(rows: Sequence[Row], setting: Setting, summary: Sequence[str] = ()) -> str:
@@ -89,21 +63,6 @@ def footing(rows: Sequence[Row], setting: Setting, summary: Sequence[str] = ()) 
             f"Ratio is the faster peer's time over Willow's. Geometric mean: {mean:.2f}, on {count} of {len(rows)}."
         )
     return "\n".join([*lines, *summary, *setting_and_notes(rows, setting)])
-
-
-def startup_line(row: StartupRow) -> str:
-    times = (time_cell(row, way) for way in WAYS)
-    return line([row.model, *times, *map(ratio_cell, row.ratios().values())], STARTUP_COLUMNS)
-
-
-def startup_footing(rows: Sequence[StartupRow], setting: Setting) -> str:
-    means = map(ratio_cell, _startup_means(rows).values())
-    lines = [line(["Geometric mean", *[""] * len(WAYS), *means], STARTUP_COLUMNS), "", heading(MEMORY_COLUMNS)]
-    for row in rows:
-        sizes = ("" if size is None else f"{size / 1e6:.1f}" for size in map(row.bytes, WAYS))
-        lines.append(line([row.model, *sizes], MEMORY_COLUMNS))
-    lines += ["", "A ratio is the fastest peer's time over Willow's. For the uncached one, the peers have no cache."]
-    return "\n".join([*lines, *setting_and_notes(rows, setting)])
 
 
 def setting_and_notes(rows: Sequence[Row], setting: Setting) -> list[str]:
@@ -133,19 +92,6 @@ def to_json(rows: Sequence[Row], setting: Setting, rivals: Sequence[str] = PEERS
         {**dataclasses.asdict(setting), "geometric_mean": geometric_mean(rows, rivals=rivals), "models": models},
         indent=2,
     )
-
-
-def startup_json(rows: Sequence[StartupRow], setting: Setting) -> str:
-    models = [
-        {"seconds": {way: row.seconds(way) for way in WAYS}, "ratios": row.ratios(), **dataclasses.asdict(row)}
-        for row in rows
-    ]
-    results = {**dataclasses.asdict(setting), "geometric_means": _startup_means(rows), "models": models}
-    return json.dumps(results, indent=2)
-
-
-def _startup_means(rows: Sequence[StartupRow]) -> dict[str, float | None]:
-    return {way: geometric_mean(rows, way, rivals) for way, rivals in RIVALS.items()}
 
 
 def geometric_mean(rows: Sequence[Row], engine: str = WILLOW, rivals: Sequence[str] = PEERS) -> float | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import engines, export_models, feeds, suite
+from bench import engines, export_models, feeds, suite, table
 from bench.measure import Row
 from bench.measure import measure as measure_in_turns
 from bench.model_data import FLOAT16_TOLERANCE, PIPER_TOLERANCE, QUANTIZED_TOLERANCE, output_names
@@ -17,6 +17,7 @@ from bench.suite import Case
 from bench.worker import in_fresh_process
 
 ENGINES = (engines.WILLOW, engines.PEERS[0])
+COLUMNS = ("Model", *(f"{engine} ms" for engine in ENGINES), "Ratio", "Reference %", "Slowest reference op")
 STORED = (
     *suite.STORED,
     *("candy-8-fp16", "squeezenet-fp16", "shufflenet-v2-qdq", "mnist", "dtln", "voicevox-intonation", "random-forest"),
@@ -85,3 +86,11 @@ def shares_in_trace(trace: str, kernels: set[str]) -> dict[str, float]:
         times[kernel] += float(microseconds)
     total = sum(times.values())
     return {kernel.removeprefix("reference."): times[kernel] / total for kernel in sorted(kernels)}
+
+
+def line(row: Row) -> str:
+    cells = [row.model, *(table.time_cell(row, engine) for engine in ENGINES), table.ratio_cell(row.ratio())]
+    shares = row.reference_shares or {}
+    total = "" if row.reference_shares is None else f"{100 * sum(shares.values()):.1f}"
+    slowest = [f"{op} {shares[op]:.1%}" for op in sorted(shares, key=shares.__getitem__)]
+    return table.line([*cells, total, slowest[-1] if slowest else ""], COLUMNS)

@@ -50,7 +50,7 @@ def test_a_start_with_no_cache_meets_only_peers_with_none():
     times = dict(zip(startup.WAYS, [[1], [2], [8], [16], [12], [4]], strict=True))
     rows = [startup.StartupRow("model", times, added_bytes={startup.CACHED: [1e6, 2e6, 9e6]})]
     assert rows[0].ratios() == {"Willow cached": 4, "willow.load": 2, "Willow": 1.5}
-    lines = table.startup_footing(rows, table.Setting("processor", threads=2, rounds=1, versions={})).splitlines()
+    lines = startup.footing(rows, table.Setting("processor", threads=2, rounds=1, versions={})).splitlines()
     assert lines[0].replace("|", "").split() == ["Geometric", "mean", "4.00", "2.00", "1.50"]
     assert lines[4].replace("|", "").split() == ["model", "2.0"]
 
@@ -60,13 +60,13 @@ def test_reference_shares_add_up_each_kernels_steps():
     trace = "".join(f"willow: trace: {time} us {kernel} int64[2] -> int64[2] node\n" for time, kernel in steps)
     shares = wide.shares_in_trace(trace, {"reference.Add", "reference.Iota"})
     assert shares == {"Add": 0.25, "Iota": 0.05}
-    line = table.wide_line(Row("model", {"Willow": [1], "ONNX Runtime": [2]}, reference_shares=shares))
+    line = wide.line(Row("model", {"Willow": [1], "ONNX Runtime": [2]}, reference_shares=shares))
     assert line.replace("|", "").split() == ["model", "1000", "2000", "2.00", "30.0", "Add", "25.0%"]
 
 
 def test_a_sweep_counts_the_sizes_whose_first_run_is_slow():
     sweep = shapes.Sweep("model", 1, [(1,), (2,)], [2, 6], [2, 3], [1e6, 2e6, 3e6, 4e6])
-    cells = table.shapes_line(sweep).replace("|", "").split()
+    cells = shapes.line(sweep).replace("|", "").split()
     assert cells[:4] == ["model", "2", "1", "1.50"]
     assert cells[5:] == ["2.00", "1", "1.0", "1.0", "2.0", "4.0"]
 

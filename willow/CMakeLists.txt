@@ -4,7 +4,8 @@ target_link_libraries(willow_support PUBLIC fmt::fmt Boost::headers)
 willow_layer(kernels USES support LIBRARIES PkgConfig::Highway ${DNNL_LIBRARY} OpenMP::OpenMP_CXX)
 # One Highway target for each value of kernels::Isa.
 target_compile_definitions(willow_kernels PRIVATE HWY_DISABLE_PCLMUL_AES)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+# Kernels are serial, so TSan needs only one form of each.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64" AND NOT WILLOW_SANITIZE STREQUAL "thread")
   target_compile_definitions(willow_kernels PRIVATE "HWY_DISABLED_TARGETS=(~(HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_SCALAR))")
 else()
   target_compile_definitions(willow_kernels PRIVATE HWY_COMPILE_ONLY_STATIC)

@@ -105,3 +105,12 @@ def test_an_infinite_weight_spoils_only_its_column(precision):
 def test_half_precision_halves_the_weights():
     model = one_node("MatMul", 17, A, B)
     assert willow.compile(model, precision="half").report()["memory"]["weight_bytes"] < 0.55 * B.nbytes
+
+
+@each_isa
+def test_a_huge_feature_stays_out_of_the_columns_that_ignore_it(isa):
+    a, b = A.copy(), B.copy()
+    a[:, 7], b[7, 1:] = 1.7e9, 0
+    expected = (a.astype(np.float64) @ b)[:, 1:]
+    got = willow.compile(one_node("MatMul", 21, a, b), instruction_set=isa).run({"x": a})["y0"][:, 1:]
+    np.testing.assert_allclose(got, expected, 0, TOLERANCES["full"] * np.abs(expected).max())

@@ -35,6 +35,7 @@ def other_feeds(graph, reference):
 
 
 def check_graph(seed):
+    """Returns how many feeds it tried."""
     graph = RandomGraph(seed, dynamic=seed % 2 == 1)
     model = graph.model().SerializeToString()
     shapes = {"in0": graph.feed["in0"].shape}
@@ -49,12 +50,13 @@ def check_graph(seed):
             got = alone.run(feed)
             assert_close(got, expected, context)
             assert all(array.tobytes() == got[name].tobytes() for name, array in shared.run(feed).items()), context
+    return len(cases)
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, SEEDS_IN_A_TEST))
 def test_random_graphs_agree_with_the_reference_and_between_thread_counts(first):
-    for seed in range(first, first + SEEDS_IN_A_TEST):
-        check_graph(seed)
+    feeds = [check_graph(seed) for seed in range(first, first + SEEDS_IN_A_TEST)]
+    assert max(feeds) > 1, "no graph ran at other sizes"
 
 
 def test_an_odd_exponent_too_large_for_a_float_keeps_the_sign():

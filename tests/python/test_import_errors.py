@@ -47,7 +47,7 @@ def refusal(model, **feed):
         ("Reshape", 13, [longs(-1, -1)], {}, "cannot take the shape [-1,-1]"),
         ("Reshape", 13, [None], {}, "'shape' cannot be left out"),
         ("Transpose", 13, [], {"perm": [0, 0, 1, 2]}, "not an order of the axes"),
-        ("Expand", 13, [longs(2**40, 2**40, 1, 1, 1, 1)], {}, "does not fit in 64 bits"),
+        ("Expand", 13, [longs(2**40, 2**40, 1, 1, 1, 1)], {}, "more than 1099511627776 elements"),
         ("Slice", 13, [longs(0), longs(1), longs(0), longs(0)], {}, "a step cannot be zero"),
         ("Split", 13, [longs(3)], {}, "cannot be split"),
         ("Pad", 13, [longs(1, 1)], {}, "it needs 8 amounts"),

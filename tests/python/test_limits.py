@@ -70,6 +70,26 @@ def chunks(count):
     return result_of(model, x=np.arange(count, dtype=np.float32)) == [count - 1]
 
 
+def elements(count):
+    text = "g (float[1] x) => (int64[1] y) { filled = Expand(x, shape)  y = Shape(filled) }"
+    return result_of(model_of(text, shape=np.int64([count]))) == [count]
+
+
+def stride(step):
+    model = model_of(f"g (float[1,1,1] x) => (float[] y) {{ y = MaxPool<kernel_shape = [1], strides = [{step}]>(x) }}")
+    return result_of(model, x=X.reshape(1, 1, 1)) == [2]
+
+
+def volume(length):
+    model = model_of(f"g (float[1,1,1,1,{length}] x) => (float[] y) {{ y = Conv(x, w) }}", w=X.reshape([1] * 5))
+    return (willow.compile(model).run({"x": np.ones((1, 1, 1, 1, length), np.float32)})["y"] == 2).all()
+
+
+def description(length):
+    device = '{"base": "ipu2", "tiles": 4}'.ljust(length)
+    return willow.compile(model_of("g (float[1] x) => (float[1] y) { y = Neg(x) }"), device).run({"x": X})["y"] == -2
+
+
 def threads(count):
     engine = willow.compile(model_of("g (float[1] x) => (float[1] y) { y = Neg(x) }"), threads=count)
     return engine.run({"x": X})["y"] == -2
@@ -88,24 +108,18 @@ def pixels(count):
         (nested_functions, 100),
         (nodes, 2**20),
         (chunks, 4096),
+        (elements, 2**40),
+        (stride, 2**24),
+        (volume, 2**24),
+        (description, 2**14),
         (threads, 1024),
         pytest.param(pixels, 2**28, marks=pytest.mark.full),
     ],
 )
 def test_on_both_sides(works, limit):
     assert works(limit)
-    with pytest.raises(willow.Error, match=f"(more than|above|from 1 to) {limit}"):
+    with pytest.raises(willow.Error, match=f"(more than|longer than|above|from 1 to) {limit}"):
         works(limit + 1)
-
-
-def test_a_tensors_size():
-    def filled(bits):
-        text = "g (float[1] x) => (int64[1] y) { filled = Expand(x, shape)  y = Shape(filled) }"
-        return model_of(text, shape=np.int64([bits // 32]))
-
-    assert result_of(filled(2**63 - 32)) == [2**58 - 1]
-    with pytest.raises(willow.Error, match="does not fit in 64 bits"):
-        result_of(filled(2**63))
 
 
 @pytest.mark.parametrize(("count", "is_folded"), [(2**16, True), (2**16 + 1, False)])
@@ -141,3 +155,15 @@ def test_where_a_link_to_external_data_may_lead(tmp_path, opens, target, is_allo
     else:
         with pytest.raises(willow.Error, match=r"is a link to .* does not lie in the model's folder"):
             opens(folder / "model.onnx")
+
+
+@pytest.mark.parametrize(("count", "is_folded"), [(2**10, True), (2**10 + 1, False)])
+def test_folding_a_lookup(count, is_folded):
+    model = model_of("g () => (float[] y) { y = Gather(table, at) }", table=(2, 2**10), at=np.zeros(count, np.int64))
+    assert (willow.compile(model).report()["memory"]["weight_bytes"] >= 4 * 2**20) == is_folded
+
+
+@pytest.mark.parametrize(("count", "is_folded"), [(2, True), (3, False)])
+def test_folding_that_multiplies_a_large_constant(count, is_folded):
+    model = model_of("g () => (float[] y) { y = Add(row, column) }", row=(2**17,), column=(count, 1))
+    assert (willow.compile(model).report()["memory"]["weight_bytes"] >= 8 * 2**17) == is_folded

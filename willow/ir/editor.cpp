@@ -1,5 +1,8 @@
 #include "willow/ir/editor.hpp"
 
+#include <cmath>
+#include <limits>
+
 #include <algorithm>
 #include <numeric>
 
@@ -21,7 +24,14 @@ Value* Editor::constant(Tensor tensor) { return constant(Recipe::literal(std::mo
 
 Value* Editor::scalar(DataType type, double value) {
   const Tensor tensor(type, {});
-  visitType(type, [&]<class T>(T) { *static_cast<T*>(tensor.data()) = static_cast<T>(value); });
+  visitType(type, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+      if (!(value >= static_cast<double>(std::numeric_limits<T>::min()) &&
+            value < std::ldexp(1.0, std::numeric_limits<T>::digits)))
+        fail("{} cannot hold {}", type, value);
+    }
+    *static_cast<T*>(tensor.data()) = static_cast<T>(value);
+  });
   return constant(tensor);
 }
 

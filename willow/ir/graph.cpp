@@ -26,6 +26,22 @@ void checkSignature(const Op& op, const std::vector<Value*>& inputs, const Attri
   }
 }
 
+/// Kernels and cost models multiply sizes, strides and small factors freely, which this keeps within 64 bits. An empty
+/// tensor has strides too.
+void checkSize(const Type& type) {
+  constexpr int64_t kMostElements = int64_t{1} << 40;
+  int64_t elements = 1;
+  for (const Dim& dim : type.shape) {
+    const int64_t size = dim.example();
+    if (size < 0) elementCount(examples(type.shape));
+    if (size > kMostElements / elements) {
+      throw MemoryError(fmt::format("a tensor of {} has more than {} elements",
+                                    describe(type.element, examples(type.shape)), kMostElements));
+    }
+    elements *= std::max<int64_t>(size, 1);
+  }
+}
+
 std::vector<Value*> pointersTo(const std::vector<std::unique_ptr<Value>>& owned) {
   std::vector<Value*> values(owned.size());
   std::ranges::transform(owned, values.begin(), &std::unique_ptr<Value>::get);
@@ -80,6 +96,7 @@ bool Node::isUsed() const {
 }
 
 Value* Graph::addInput(std::string name, Type type) {
+  checkSize(type);
   Value* value = inputs_.emplace_back(std::make_unique<Value>(std::move(type), nullptr)).get();
   value->name = std::move(name);
   return value;
@@ -98,7 +115,7 @@ Node& Graph::insert(const Node* position, const Op& op, std::vector<Value*> inpu
   InterruptionCheck::poll();
   checkSignature(op, inputs, attributes);
   std::vector<Type> types = op.shapeRule({inputs, attributes, *symbols_});
-  for (const Type& type : types) byteCount(type.element, examples(type.shape));
+  std::ranges::for_each(types, checkSize);
 
   const auto place = nodes_.emplace(position ? position->position_ : nodes_.end());
   Node& node = *place;
@@ -107,9 +124,17 @@ Node& Graph::insert(const Node* position, const Op& op, std::vector<Value*> inpu
   node.inputs_ = std::move(inputs);
   node.origin = std::move(origin);
   node.position_ = place;
-  for (Value* input : node.inputs_) input->users_.push_back(&node);
+  node.places_.resize(node.inputs_.size());
+  for (int i = 0; i < std::ssize(node.inputs_); ++i) link(node, i, node.inputs_[i]);
   for (Type& type : types) node.outputs_.push_back(std::make_unique<Value>(std::move(type), &node));
   return node;
+}
+
+void Graph::link(Node& node, int operand, Value* value) {
+  node.inputs_[operand] = value;
+  node.places_[operand] = static_cast<int>(value->users_.size());
+  value->users_.push_back(&node);
+  value->operands_.push_back(operand);
 }
 
 void Graph::replaceUses(Value* from, Value* to) {
@@ -117,10 +142,9 @@ void Graph::replaceUses(Value* from, Value* to) {
   if (from->element() != to->element() || examples(from->shape()) != examples(to->shape())) {
     fail("a value of type {} cannot stand for one of {}", to->type().toString(), from->type().toString());
   }
-  for (Node* user : std::exchange(from->users_, {})) {
-    *std::ranges::find(user->inputs_, from) = to;
-    to->users_.push_back(user);
-  }
+  for (size_t i = 0; i < from->users_.size(); ++i) link(*from->users_[i], from->operands_[i], to);
+  from->users_.clear();
+  from->operands_.clear();
   if (from->isGraphOutput()) {
     for (GraphOutput& output : outputs_) {
       if (output.value == from) output.value = to;
@@ -132,7 +156,15 @@ void Graph::replaceUses(Value* from, Value* to) {
 
 void Graph::erase(Node& node) {
   if (node.isUsed()) fail("{} ({}) is erased while in use", node.origin.describe(), node.op().name);
-  for (Value* input : node.inputs_) input->users_.erase(std::ranges::find(input->users_, &node));
+  for (size_t i = 0; i < node.inputs_.size(); ++i) {
+    // The input's last user takes this one's place.
+    Value& input = *node.inputs_[i];
+    const int place = node.places_[i];
+    Node* last = input.users_[place] = input.users_.back();
+    last->places_[input.operands_[place] = input.operands_.back()] = place;
+    input.users_.pop_back();
+    input.operands_.pop_back();
+  }
   nodes_.erase(node.position_);
 }
 

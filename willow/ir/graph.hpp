@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "willow/ir/op.hpp"
+#include "willow/support/extents.hpp"
 
 namespace willow::ir {
 
@@ -47,6 +48,8 @@ class Value {
   Type type_;
   Node* node_;
   std::vector<Node*> users_;
+  /// Which operand of each user this is.
+  SmallVector<int, 2> operands_;
   int outputCount_ = 0;
 };
 
@@ -90,6 +93,8 @@ class Node {
   const Op* op_ = nullptr;
   Attributes attributes_;
   std::vector<Value*> inputs_;
+  /// Where this node is among the users of each input, so that no edit has to search a wide node or a popular value.
+  SmallVector<int, 4> places_;
   std::vector<std::unique_ptr<Value>> outputs_;
   std::list<Node>::iterator position_;
 };
@@ -129,6 +134,8 @@ class Graph {
   void reorder(const std::vector<Node*>& order);
 
  private:
+  static void link(Node& node, int operand, Value* value);
+
   std::shared_ptr<Symbols> symbols_;
   std::vector<std::unique_ptr<Value>> inputs_;
   std::list<Node> nodes_;

@@ -7,12 +7,28 @@
 namespace willow::ir {
 namespace {
 
-std::vector<Type> scatter(const Operands& in) {
-  const Type &x = in[0], &indices = in[1], &updates = in[2];
-  const int64_t scattered = checkedAxis(in, in.attributes[key::axis]);
+/// The second operand has positions along one axis of the first, and lies within its other axes.
+void requireIndices(const Operands& in) {
+  const Type &x = in[0], &indices = in[1];
+  const int64_t indexed = checkedAxis(in, in.attributes[key::axis]);
   if (indices.element != DataType::INT32 && indices.element != DataType::INT64) {
     fail("indices must be int32 or int64, but {}", in.describe(1));
   }
+  if (indices.rank() != x.rank()) fail("the ranks must agree, but {} and {}", in.describe(0), in.describe(1));
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (axis != indexed && !in.symbols.lessOrEqual(indices.dim(axis), x.dim(axis))) {
+      fail("the indices leave axis {}, since {} and {}", axis, in.describe(0), in.describe(1));
+    }
+  }
+}
+
+std::vector<Type> gatherAlong(const Operands& in) {
+  requireIndices(in);
+  return {{in[0].element, in[1].shape}};
+}
+
+std::vector<Type> scatter(const Operands& in) {
+  const Type &x = in[0], &indices = in[1], &updates = in[2];
   if (updates.element != x.element || updates.rank() != x.rank() || indices.rank() != x.rank()) {
     fail("the operands must agree, but {}, {} and {}", in.describe(0), in.describe(1), in.describe(2));
   }
@@ -22,10 +38,8 @@ std::vector<Type> scatter(const Operands& in) {
     if (!in.symbols.equal(indices.dim(axis), updates.dim(axis))) {
       fail("it needs an index for each update, but {} and {}", in.describe(1), in.describe(2));
     }
-    if (axis != scattered && !in.symbols.lessOrEqual(updates.dim(axis), x.dim(axis))) {
-      fail("the updates leave axis {}, since {} and {}", axis, in.describe(0), in.describe(2));
-    }
   }
+  requireIndices(in);
   return {x};
 }
 
@@ -47,6 +61,7 @@ std::vector<Type> overwrite(const Operands& in) {
 
 }  // namespace
 
+const Op op::GatherAlong{"GatherAlong", OpKind::Other, 2, 2, {"axis"}, gatherAlong};
 const Op op::Scatter{"Scatter", OpKind::Other, 3, 3, {"axis", "update"}, scatter};
 const Op op::Overwrite{"Overwrite", OpKind::Other, 3, 3, {"axis", "shape", "clears"}, overwrite};
 
@@ -55,6 +70,6 @@ void requireRoom(int64_t start, int64_t count, int64_t size) {
     fail("{} updates from the index {} on are out of range for an axis of size {}", count, start, size);
 }
 
-std::vector<const Op*> scatterOps() { return {&op::Scatter, &op::Overwrite}; }
+std::vector<const Op*> scatterOps() { return {&op::GatherAlong, &op::Scatter, &op::Overwrite}; }
 
 }  // namespace willow::ir

@@ -1,4 +1,4 @@
-// Writing elements at positions that the data give.
+// Reading and writing elements at positions that the data give.
 #pragma once
 
 #include "willow/ir/op.hpp"
@@ -15,6 +15,9 @@ inline constexpr Key<Update> update{"update"};
 
 namespace op {
 
+/// (x, indices) {axis}: for each index, the element of x at the index's own position, but at that index along `axis`.
+/// Negative indices count from the end, and one out of range is an error.
+extern const Op GatherAlong;
 /// (x, indices, updates) {axis, update}: x with each of `updates` applied, in row-major order, at its own position but
 /// for its index along `axis`. Negative indices count from the end, and one out of range is an error.
 extern const Op Scatter;

@@ -1,20 +1,8 @@
 #include "willow/ir/shape_rules.hpp"
 
 #include <algorithm>
-#include <map>
 
-#include "willow/ir/custom_op.hpp"
-#include "willow/ir/forest_ops.hpp"
-#include "willow/ir/image_ops.hpp"
-#include "willow/ir/lookup_ops.hpp"
 #include "willow/ir/ops.hpp"
-#include "willow/ir/quantized_ops.hpp"
-#include "willow/ir/random_ops.hpp"
-#include "willow/ir/recurrent_ops.hpp"
-#include "willow/ir/scatter_ops.hpp"
-#include "willow/ir/selection_ops.hpp"
-#include "willow/ir/series_ops.hpp"
-#include "willow/ir/text_ops.hpp"
 #include "willow/support/fail.hpp"
 
 namespace willow::ir {
@@ -58,6 +46,13 @@ void requireBroadcastsTo(const Operands& in, size_t index, const Dims& shape) {
   }
 }
 
+void requireModerate(const Ints& steps) {
+  constexpr int64_t kLongestStep = 1 << 24;
+  for (const int64_t step : steps) {
+    if (step > kLongestStep) fail("a window, stride, dilation or padding of {} is more than {}", step, kLongestStep);
+  }
+}
+
 Dims windowCounts(const Operands& in, const Dims& spatial, const Dims& window) {
   const Ints &strides = in.attributes[key::strides], &dilations = in.attributes[key::dilations];
   const Dims &before = in.attributes[key::before], &after = in.attributes[key::after];
@@ -74,25 +69,12 @@ Dims windowCounts(const Operands& in, const Dims& spatial, const Dims& window) {
     if (strides[axis] < 1 || dilations[axis] < 1 || !in.symbols.lessOrEqual(1, window[axis])) {
       fail("the window, strides and dilations must be positive");
     }
+    requireModerate(
+        {window[axis].example(), strides[axis], dilations[axis], before[axis].example(), after[axis].example()});
     const Dim room = spatial[axis] + before[axis] + after[axis] - ((window[axis] - 1) * dilations[axis] + 1);
     counts.push_back(floorDiv(room, strides[axis]) + 1);
   }
   return counts;
-}
-
-const Op& coreOp(std::string_view name) {
-  static const auto byName = [] {
-    std::map<std::string_view, const Op*> ops;
-    for (const auto& family :
-         {elementwiseOps(), forestOps(), selectionOps(), movementOps(), recurrentOps(), scatterOps(), quantizedOps(),
-          layerOps(), imageOps(), randomOps(), seriesOps(), lookupOps(), textOps(), customOps()}) {
-      for (const Op* op : family) ops[op->name] = op;
-    }
-    return ops;
-  }();
-  const auto found = byName.find(name);
-  if (found == byName.end()) fail("there is no op named '{}'", name);
-  return *found->second;
 }
 
 }  // namespace willow::ir

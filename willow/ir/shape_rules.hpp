@@ -25,5 +25,7 @@ Dims windowCounts(const Operands& in, const Dims& spatial, const Dims& window);
 std::vector<const Op*> elementwiseOps();
 std::vector<const Op*> movementOps();
 std::vector<const Op*> layerOps();
+/// Throws past the limit on the numbers that describe a window.
+void requireModerate(const Ints& steps);
 
 }  // namespace willow::ir

@@ -17,6 +17,8 @@ namespace {
 constexpr hn::RebindToSigned<Floats> kWords;
 /// A matrix with this share of zeros may select, or keep groups apart, which only plain products do exactly.
 constexpr double kSparseShare = 0.4;
+/// As a share of its step's largest. Chance puts about one weight in 2,000 below it.
+constexpr float kNegligibleWeight = 0x1p-12F;
 constexpr float kLargestInt16 = 32767;
 
 /// The power of two at or below a magnitude, and 0 for a denormal.
@@ -86,9 +88,25 @@ class Balancer {
         store(hn::Max(size, load(&peaks_[k * kLanes])), &peaks_[k * kLanes]);
       }
     }
-    return finite && !whole &&
+    return finite && !whole && !hasSelectiveStep() &&
            static_cast<double>(nonZeros) >
                (1 - kSparseShare) * static_cast<double>(steps_ * slabs_.packing().columns());
+  }
+
+  /// Whether some step bears on only part of the columns. A huge feature there, such as a timestamp, would leave its
+  /// rounding in the others too.
+  bool hasSelectiveStep() const {
+    for (int64_t k = 0; k < steps_; ++k) {
+      const Vec least = hn::Mul(hn::MaxOfLanes(kFloats, load(&peaks_[k * kLanes])), splat(kNegligibleWeight));
+      int64_t columns = 0, untouched = 0;
+      for (const Strip& strip : strips_) {
+        const Vec scale = load(strip.to);
+        columns += static_cast<int64_t>(hn::CountTrue(kFloats, hn::Ne(scale, zeros())));
+        untouched += static_cast<int64_t>(hn::CountTrue(kFloats, hn::Lt(hn::Abs(strip.at(k)), hn::Mul(least, scale))));
+      }
+      if (static_cast<double>(untouched) > kSparseShare * static_cast<double>(columns)) return true;
+    }
+    return false;
   }
 
   void copyPlainly() const {

@@ -19,18 +19,32 @@
 HWY_BEFORE_NAMESPACE();
 namespace willow::kernels::HWY_NAMESPACE {
 
+/// Loops take this many elements at a time: one vector or more.
+template <class Lane>
+inline constexpr int kGroupOf = std::max<int>(kLanes, hn::MaxLanes(hn::ScalableTag<Lane>()));
+
+/// A loop that does much for each line keeps too few of them on their way from memory.
+HWY_INLINE void fetchAhead(const void* data) {
+  constexpr int64_t kAheadBytes = 4096;
+  __builtin_prefetch(static_cast<const std::byte*>(data) + kAheadBytes);
+}
+
 /// One operand of a block, in the registers' type and with unit stride.
 template <class Lane>
 struct Rows {
   Lane* data;
   int64_t stride;
-  /// Zero where each row is kLanes equal elements that stand for all its columns, and all ones otherwise.
+  /// Zero where each row is a group of equal elements that stand for all its columns, and all ones otherwise.
   int64_t columnMask;
 };
 
 template <class Lane>
 using RowLoop = void (*)(const Rows<Lane>& a, const Rows<Lane>& b, const Rows<Lane>& c, const Rows<Lane>& result,
                          int64_t rows, int64_t columns);
+
+/// The same for the last instruction, with its store to an output of another type and unit column stride.
+template <class Lane>
+using StoringLoop = void (*)(Rows<Lane> a, Rows<Lane> b, Rows<Lane> c, Plane output, int64_t rows, int64_t columns);
 
 /// The types that have instructions of their own for becoming floats.
 template <class T>
@@ -66,7 +80,8 @@ void convert(const From* from, int64_t fromStride, To* to, int64_t toStride, int
 }
 // NOLINTEND(bugprone-signed-char-misuse)
 
-/// `Domain` has the type `Lane`, `loopOf(function)`, and `store(from, to, stride, count)` for each output type.
+/// `Domain` has the type `Lane`, `loopOf(function)`, `storingLoopOf(function, type)`, which may give null, and
+/// `store(from, to, stride, count)` for each output type.
 template <class Domain>
 class Chain {
  public:
@@ -82,36 +97,51 @@ class Chain {
     // Scalars are staged once. What is left of the space goes to the other temporaries.
     Block operands[kMaxMapInputs + kMaxMapInstructions];
     Lane* next = space;
-    int temporaries = static_cast<int>(program.size()) - (isDirect(output) ? 1 : 0);
+    const StoringLoop<Lane> storingLoop =
+        output.columnStride == 1 ? Domain::storingLoopOf(program.back().function, output.type) : nullptr;
+    int temporaries = static_cast<int>(program.size()) - (isDirect(output) || storingLoop ? 1 : 0);
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (isScalar(inputs[i])) {
         operands[i] = stage(inputs[i], {next, 0, 0}, 1, 1);
-        next += kLanes;
+        next += kGroup;
       } else if (!isDirect(inputs[i])) {
         ++temporaries;
       }
     }
-    const int64_t blockSize = static_cast<int>(space + kSpace - next) / std::max(temporaries, 1) / kLanes * kLanes;
-    const int64_t blockColumns = std::min(roundUp(columns, kLanes), blockSize), blockRows = blockSize / blockColumns;
+    const int64_t blockSize = static_cast<int>(space + kSpace - next) / std::max(temporaries, 1) / kGroup * kGroup;
+    const int64_t blockColumns = std::min(roundUp(columns, kGroup), blockSize), blockRows = blockSize / blockColumns;
 
+    const bool onlyWidens =
+        std::ranges::count(program, Function::Copy, &Instruction::function) == std::ssize(program) &&
+        inputs.size() == 1 && isDirect(output) && !isDirect(inputs[0]) && inputs[0].rowStride != 0 &&
+        inputs[0].columnStride != 0;
     for (int64_t row = 0; row < rows; row += blockRows) {
       for (int64_t column = 0; column < columns; column += blockColumns) {
         const int64_t height = std::min(blockRows, rows - row), width = std::min(blockColumns, columns - column);
+        const Plane target = output.at(row, column);
+        if (onlyWidens) {
+          stage(inputs[0].at(row, column), blockOf(target), height, width);
+          continue;
+        }
         Block temporary{next, blockColumns, -1};
         for (size_t i = 0; i < inputs.size(); ++i) {
           if (isScalar(inputs[i])) continue;
           operands[i] = stage(inputs[i].at(row, column), temporary, height, width);
           if (!isDirect(inputs[i])) temporary.data += blockSize;
         }
-        const Plane target = output.at(row, column);
         Block* result = operands + inputs.size();
         for (const Instruction& instruction : program) {
-          *result = &instruction == &program.back() && isDirect(output) ? blockOf(target) : temporary;
+          const bool isLast = &instruction == &program.back();
           const auto [a, b, c] = instruction.operands;
+          if (isLast && storingLoop) {
+            storingLoop(operands[a], operands[b], operands[c], target, height, width);
+            break;
+          }
+          *result = isLast && isDirect(output) ? blockOf(target) : temporary;
           Domain::loopOf(instruction.function)(operands[a], operands[b], operands[c], *result++, height, width);
           temporary.data += blockSize;
         }
-        if (!isDirect(output)) unstage(result[-1], target, height, width);
+        if (!isDirect(output) && !storingLoop) unstage(result[-1], target, height, width);
       }
     }
   }
@@ -120,6 +150,7 @@ class Chain {
   using Lane = typename Domain::Lane;
   using Block = Rows<Lane>;
 
+  static constexpr int kGroup = kGroupOf<Lane>;
   /// What a block's temporaries share: half of the smallest level-1 cache in use.
   static constexpr int64_t kSpace = (16 << 10) / sizeof(Lane);
 
@@ -132,7 +163,7 @@ class Chain {
     const bool oneColumn = plane.columnStride == 0;
     const Block staged{temporary.data,
                        plane.rowStride == 0 ? 0
-                       : oneColumn          ? kLanes
+                       : oneColumn          ? kGroup
                                             : temporary.stride,
                        oneColumn ? 0 : -1};
     visitType(plane.type, [&]<class T>(T) HWY_ATTR {
@@ -143,7 +174,7 @@ class Chain {
         if (oneColumn) {
           constexpr hn::ScalableTag<Lane> kTag;
           const auto repeated = hn::Set(kTag, static_cast<Lane>(*from));
-          for (size_t i = 0; i < kLanes; i += hn::MaxLanes(kTag)) hn::StoreU(repeated, kTag, to + i);
+          for (size_t i = 0; i < kGroup; i += hn::MaxLanes(kTag)) hn::StoreU(repeated, kTag, to + i);
         } else {
           convert(from, plane.columnStride, to, 1, columns);
         }

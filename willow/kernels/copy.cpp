@@ -99,6 +99,33 @@ void transpose(Plane from, Plane to, int64_t rows, int64_t columns) {
   });
 }
 
+/// The same for elements of any type T, in squares with a side of 16 bytes. Each round is a perfect shuffle.
+template <class T>
+void transposeSquares(Plane from, Plane to, int64_t rows, int64_t columns) {
+  constexpr int kSide = 16 / sizeof(T);
+  // A band reads one cache line of each column.
+  const int64_t bandRows = std::min<int64_t>(4 * kSide, rows);
+  constexpr hn::FixedTag<T, kSide> kTag;
+  forEachBlock(rows, bandRows, [&](int64_t band) HWY_ATTR {
+    forEachBlock(columns, kSide, [&](int64_t column) HWY_ATTR {
+      forEachBlock(bandRows, kSide, [&](int64_t row) HWY_ATTR {
+        const T* source = static_cast<const T*>(from.data) + band + row + column * from.columnStride;
+        T* target = static_cast<T*>(to.data) + (band + row) * to.rowStride + column;
+        hn::Vec<decltype(kTag)> lines[kSide], shuffled[kSide];
+        WILLOW_UNROLL for (int i = 0; i < kSide; ++i) lines[i] = hn::LoadU(kTag, source + i * from.columnStride);
+        WILLOW_UNROLL for (int round = 1; round < kSide; round *= 2) {
+          WILLOW_UNROLL for (int i = 0; i < kSide; i += 2) {
+            shuffled[i] = hn::InterleaveLower(kTag, lines[i / 2], lines[(i + kSide) / 2]);
+            shuffled[i + 1] = hn::InterleaveUpper(kTag, lines[i / 2], lines[(i + kSide) / 2]);
+          }
+          WILLOW_UNROLL for (int i = 0; i < kSide; ++i) lines[i] = shuffled[i];
+        }
+        WILLOW_UNROLL for (int i = 0; i < kSide; ++i) hn::StoreU(lines[i], kTag, target + i * to.rowStride);
+      });
+    });
+  });
+}
+
 constexpr int64_t kFewRows = 5;
 
 /// A call for each matrix would cost more than copying a small one, such as a pixel of a channel shuffle.
@@ -110,6 +137,10 @@ HWY_FLATTEN void each(Plane from, Plane to, int64_t images, int64_t rows, int64_
 using CopyMatrices = void (*)(Plane from, Plane to, int64_t images, int64_t rows, int64_t columns);
 
 CopyMatrices choose(const Plane& from, const Plane& to, int64_t rows, int64_t columns) {
+  const bool transposes =
+      from.rowStride == 1 && to.columnStride == 1 && std::min(rows, columns) * to.elementBytes >= 16;
+  if (transposes && to.elementBytes == 1) return each<transposeSquares<uint8_t>>;
+  if (transposes && to.elementBytes == 2) return each<transposeSquares<uint16_t>>;
   if (to.elementBytes != 4) {
     return to.elementBytes == 1   ? each<copyElements<1>>
            : to.elementBytes == 2 ? each<copyElements<2>>

@@ -65,10 +65,18 @@ void stageRow(const uint8_t* from, uint8_t flip, int64_t depth, StagedRows& stag
     hn::StoreU(bytes, kBytes, to + k);
     sums = hn::Add(sums, hn::SumsOf8(bytes));
   }
+#if HWY_TARGET == HWY_AVX3
+  const auto rest = hn::FirstN(kBytes, depth - k);
+  const auto bytes = hn::IfThenElseZero(rest, hn::Xor(hn::MaskedLoad(rest, kBytes, from + k), hn::Set(kBytes, flip)));
+  // What this writes past the row is the next row's, or the scratch's last vector.
+  hn::StoreU(bytes, kBytes, to + k);
+  staged.sums[row] = static_cast<int32_t>(hn::GetLane(hn::SumOfLanes(kSums, hn::Add(sums, hn::SumsOf8(bytes)))));
+#else
   uint64_t sum = hn::GetLane(hn::SumOfLanes(kSums, sums));
   for (; k < depth; ++k) sum += to[k] = from[k] ^ flip;
   std::fill(to + depth, to + staged.depthWords * IntegerPacking::kStepsPerWord, 0);
   staged.sums[row] = static_cast<int32_t>(sum);
+#endif
 }
 
 /// Makes kRows rows of one panel, from staged row `row` on.

@@ -20,7 +20,7 @@ struct IntegerPacking {
   static constexpr int64_t panelColumns(Isa isa) { return lanesOf(isa) * registersFor(lanesOf(isa)) / 8; }
   int64_t depthWords() const { return ceilDiv(depth, kStepsPerWord); }
   int64_t panelWords() const { return (depthWords() + kTrailingRows) * panelColumns(isa); }
-  int64_t scratchWords() const { return kStagedRows * depthWords(); }
+  int64_t scratchWords() const { return kStagedRows * depthWords() + lanesOf(isa); }
 };
 
 /// Packs one panel: the first `columns` columns of `b`. `zeros` is a row of the same type.

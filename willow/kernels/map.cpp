@@ -36,17 +36,22 @@ namespace {
 
 using FloatRows = Rows<float>;
 
+template <auto function, int kOperands, class Lanes>
+HWY_INLINE Vec applied(const FloatRows& x, const FloatRows& y, const FloatRows& z, int64_t i, Lanes lanes) {
+  const auto at = [&](const FloatRows& operand)
+                      HWY_ATTR { return lanes.load(operand.data + (i & operand.columnMask)); };
+  if constexpr (kOperands == 1) return function(at(x));
+  if constexpr (kOperands == 2) return function(at(x), at(y));
+  if constexpr (kOperands == 3) return function(at(x), at(y), at(z));
+}
+
 template <auto function, int kOperands>
 void loop(const FloatRows& a, const FloatRows& b, const FloatRows& c, const FloatRows& result, int64_t rows,
           int64_t columns) {
   FloatRows x = a, y = b, z = c, out = result;
   for (; rows > 0; --rows, x.data += x.stride, y.data += y.stride, z.data += z.stride, out.data += out.stride) {
-    forEachVector(columns, [&](int64_t i, auto lanes) HWY_ATTR {
-      const auto at = [&](const FloatRows& operand)
-                          HWY_ATTR { return lanes.load(operand.data + (i & operand.columnMask)); };
-      if constexpr (kOperands == 1) lanes.store(function(at(x)), out.data + i);
-      if constexpr (kOperands == 2) lanes.store(function(at(x), at(y)), out.data + i);
-      if constexpr (kOperands == 3) lanes.store(function(at(x), at(y), at(z)), out.data + i);
+    forEachVector(columns, [&](int64_t i, auto lanes) WILLOW_INLINE_LAMBDA {
+      lanes.store(applied<function, kOperands>(x, y, z, i, lanes), out.data + i);
     });
   }
 }
@@ -59,6 +64,63 @@ struct InFloats {
   using Lane = float;
 
   static RowLoop<float> loopOf(Function function) { return kLoops[static_cast<int>(function)]; }
+
+  /// Those whose results are bytes, which would otherwise take a second pass.
+  static StoringLoop<float> storingLoopOf(Function function, DataType type) {
+    if (function == Function::QuantizeUint8 && type == DataType::UINT8) return storingLoop<shiftedSteps, 3, uint8_t>;
+    if (function == Function::QuantizeInt8 && type == DataType::INT8) return storingLoop<shiftedSteps, 3, int8_t>;
+    if (function == Function::Less && type == DataType::BOOL) return storingLoop<math::Less, 2, bool>;
+    if (function == Function::LessOrEqual && type == DataType::BOOL) return storingLoop<math::LessOrEqual, 2, bool>;
+    if (function == Function::Equal && type == DataType::BOOL) return storingLoop<math::Equal, 2, bool>;
+    return nullptr;
+  }
+
+  /// Adding this rounds a float to a whole number, and leaves that in its lowest bits, in fewer steps than converting.
+  static constexpr float kShift = 0x1.8p23F;
+
+  static HWY_INLINE Vec shiftedSteps(Vec x, Vec scale, Vec zero) {
+    return hn::Add(hn::Add(hn::Div(x, scale), splat(kShift)), zero);
+  }
+
+  /// Takes 0 or 1 for a bool, and otherwise a number with that shift.
+  template <class T>
+  static HWY_INLINE void storeByte(Vec x, T* to) {
+    constexpr hn::Rebind<uint8_t, Floats> kBytes;
+    if constexpr (std::is_same_v<T, bool>) {
+      x = hn::Add(x, splat(kShift));
+    } else {
+      // NaN gives 0. x86's maximum sees to that where 0 is the least.
+      if constexpr (std::is_signed_v<T> || !HWY_ARCH_X86) x = hn::IfThenElse(hn::IsNaN(x), splat(kShift), x);
+      x = hn::Min(hn::Max(x, splat(kShift + std::numeric_limits<T>::min())),
+                  splat(kShift + std::numeric_limits<T>::max()));
+    }
+    hn::StoreU(hn::TruncateTo(kBytes, hn::BitCast(hn::RebindToUnsigned<Floats>(), x)), kBytes,
+               reinterpret_cast<uint8_t*>(to));
+  }
+
+  template <auto function, int kOperands, class T>
+  static void storingLoop(FloatRows x, FloatRows y, FloatRows z, Plane output, int64_t rows, int64_t columns) {
+    T* to = static_cast<T*>(output.data);
+    for (; rows > 0; --rows, x.data += x.stride, y.data += y.stride, z.data += z.stride, to += output.rowStride) {
+      int64_t i = 0;
+      // Quantising by one scale is bound by its instructions.
+      if constexpr (kOperands == 3) {
+        if (x.columnMask != 0 && (y.columnMask | z.columnMask) == 0) {
+          const Vec scale = load(y.data), zero = load(z.data);
+          _Pragma("GCC unroll 4") for (; i + kLanes <= columns; i += kLanes)
+              storeByte(function(load(x.data + i), scale, zero), to + i);
+        }
+      }
+      for (; i + kLanes <= columns; i += kLanes) {
+        fetchAhead(x.data + (i & x.columnMask));
+        storeByte(applied<function, kOperands>(x, y, z, i, AllLanes()), to + i);
+      }
+      if (i == columns) continue;
+      T last[kLanes];
+      storeByte(applied<function, kOperands>(x, y, z, i, FirstLanes(columns - i)), last);
+      std::copy_n(last, columns - i, to + i);
+    }
+  }
 
   template <class T>
   static void store(const float* from, T* to, int64_t stride, int64_t count) {
@@ -87,7 +149,11 @@ struct InFloats {
                  reinterpret_cast<int16_t*>(to));
     } else if constexpr (std::is_same_v<T, int32_t>) {
       hn::StoreU(hn::ConvertTo(kWide, hn::IfThenElseZero(hn::Eq(x, x), x)), kWide, to);
-    } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool> && sizeof(T) <= 2) {
+    } else if constexpr (std::is_same_v<T, bool>) {
+      constexpr hn::Rebind<uint8_t, Floats> kBytes;
+      const auto ones = hn::IfThenZeroElse(hn::RebindMask(kWide, hn::Eq(x, zeros())), hn::Set(kWide, 1));
+      hn::StoreU(hn::DemoteTo(kBytes, ones), kBytes, reinterpret_cast<uint8_t*>(to));
+    } else if constexpr (std::is_integral_v<T> && sizeof(T) <= 2) {
       constexpr hn::Rebind<T, Floats> kNarrow;
       hn::StoreU(hn::DemoteTo(kNarrow, hn::ConvertTo(kWide, math::saturated<T>(x))), kNarrow, to);
     } else {
@@ -109,11 +175,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace willow::kernels {
 
-std::optional<Function> functionNamed(std::string_view name) {
+std::optional<Function> functionNamed(std::string_view name, DataType registers) {
 #define WILLOW_FUNCTION_NAME(function, operands) std::string_view(#function),
-  static constexpr std::array kNames{WILLOW_MAP_FUNCTIONS(WILLOW_FUNCTION_NAME)};
+  static constexpr std::array kNames{WILLOW_MAP_FUNCTIONS(WILLOW_FUNCTION_NAME)
+                                         WILLOW_INTEGER_FUNCTIONS(WILLOW_FUNCTION_NAME)};
   const auto* found = std::ranges::find(kNames, name);
-  return found == kNames.end() ? std::nullopt : std::optional(static_cast<Function>(found - kNames.begin()));
+  const auto function = static_cast<Function>(found - kNames.begin());
+  const bool exists = registers == DataType::FLOAT ? function < Function::Mod : hasWideForm(registers, function);
+  return exists ? std::optional(function) : std::nullopt;
 }
 
 void map(Isa isa, const MapProgram& program, std::span<const Plane> inputs, const Plane& output, int64_t rows,

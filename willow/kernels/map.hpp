@@ -25,13 +25,18 @@ namespace willow::kernels {
   X(Equal, 2) X(Less, 2) X(LessOrEqual, 2) X(Not, 1) X(And, 2) X(Or, 2) X(Xor, 2) X(Where, 3) \
   X(MulAdd, 3) X(Copy, 1) \
   X(Dequantize, 3) X(QuantizeInt8, 3) X(QuantizeUint8, 3) X(QuantizeInt16, 3) X(QuantizeUint16, 3)
+// These are for `mapWide` alone.
+#define WILLOW_INTEGER_FUNCTIONS(X) X(Mod, 2) X(BitNot, 1) X(BitAnd, 2) X(BitOr, 2) X(BitXor, 2)
 // clang-format on
 
 #define WILLOW_NAME_FUNCTION(name, operands) name,
-enum class Function : uint8_t { WILLOW_MAP_FUNCTIONS(WILLOW_NAME_FUNCTION) };
+enum class Function : uint8_t {
+  WILLOW_MAP_FUNCTIONS(WILLOW_NAME_FUNCTION) WILLOW_INTEGER_FUNCTIONS(WILLOW_NAME_FUNCTION)
+};
 #undef WILLOW_NAME_FUNCTION
 
-std::optional<Function> functionNamed(std::string_view name);
+/// The function of that name, if registers of that type have it.
+std::optional<Function> functionNamed(std::string_view name, DataType registers = DataType::FLOAT);
 
 inline constexpr int kMaxMapInputs = 16;
 inline constexpr int kMaxMapInstructions = 32;
@@ -51,7 +56,8 @@ using MapProgram = std::vector<Instruction>;
 void map(Isa isa, const MapProgram& program, std::span<const Plane> inputs, const Plane& output, int64_t rows,
          int64_t columns);
 
-/// The same in registers of int64, whose sums, products and stores wrap, or of float64. The output is no 16-bit float.
+/// The same in registers of float64, or of uint8, int32 or int64, whose sums, products and stores wrap. The output is
+/// no 16-bit float. Throws if an integer is divided by zero.
 void mapWide(Isa isa, DataType registers, const MapProgram& program, std::span<const Plane> inputs, const Plane& output,
              int64_t rows, int64_t columns);
 /// Whether `mapWide` has the function.

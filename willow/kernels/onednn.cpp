@@ -5,11 +5,13 @@
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include "willow/support/fail.hpp"
+#include "willow/support/fork_safe_mutex.hpp"
 
 namespace willow::kernels {
 namespace {
 
 using Memory = dnnl::memory;
+using Description = dnnl::convolution_forward::primitive_desc;
 using Layout = Memory::format_tag;
 
 /// Runs `body` with OpenMP held to the calling thread, whose own setting is then restored.
@@ -26,6 +28,14 @@ void serially(const Body& body) {
   omp_set_num_threads(threads);
 }
 
+/// oneDNN locks its cache of primitives while it makes one, and a child that was forked meanwhile would wait for ever.
+template <class Primitive, class... Arguments>
+Primitive created(const Arguments&... arguments) {
+  static std::mutex& mutex = forkSafeMutex();
+  const std::lock_guard lock(mutex);
+  return Primitive(arguments...);
+}
+
 Memory::desc floats(const Memory::dims& shape, Layout layout) { return {shape, Memory::data_type::f32, layout}; }
 
 }  // namespace
@@ -33,7 +43,7 @@ Memory::desc floats(const Memory::dims& shape, Layout layout) { return {shape, M
 struct VolumeConv::Primitive {
   dnnl::engine engine{dnnl::engine::kind::cpu, 0};
   Memory::desc plainWeights, bias;
-  dnnl::convolution_forward::primitive_desc description;
+  Description description;
   dnnl::convolution_forward conv;
   int64_t inputOffset = 0, outputOffset = 0;
 
@@ -41,6 +51,10 @@ struct VolumeConv::Primitive {
 };
 
 VolumeConv::VolumeConv(const VolumeConvShape& shape, Range slices) : primitive_(std::make_unique<Primitive>()) {
+  // oneDNN counts some of these in an int.
+  constexpr int64_t kLongestAxis = 1 << 24;
+  if (std::max(std::ranges::max(shape.input), std::ranges::max(shape.output)) > kLongestAxis)
+    fail("an axis of a convolution over three has more than {} elements", kLongestAxis);
   Memory::dims input{1}, output{1}, strides, gaps, before, after;
   input.insert(input.end(), shape.input.begin(), shape.input.end());
   output.insert(output.end(), shape.output.begin(), shape.output.end());
@@ -72,14 +86,14 @@ VolumeConv::VolumeConv(const VolumeConvShape& shape, Range slices) : primitive_(
     attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
     const auto describe = [&](const auto&... arguments) {
 #if DNNL_VERSION_MAJOR >= 3
-      p.description = {p.engine, arguments..., attributes};
+      p.description = created<Description>(p.engine, arguments..., attributes);
 #else
-      p.description = {dnnl::convolution_forward::desc(arguments...), attributes, p.engine};
+      p.description = created<Description>(dnnl::convolution_forward::desc(arguments...), attributes, p.engine);
 #endif
     };
     describe(dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, floats(input, Layout::ndhwc),
              floats(weights, Layout::any), p.bias, floats(output, Layout::ndhwc), strides, gaps, before, after);
-    p.conv = dnnl::convolution_forward(p.description);
+    p.conv = created<dnnl::convolution_forward>(p.description);
   });
 }
 
@@ -102,7 +116,7 @@ void VolumeConv::pack(const float* weights, void* packed) const {
   const Primitive& p = *primitive_;
   serially([&] {
     Memory from = p.wrap(p.plainWeights, weights), to = p.wrap(p.description.weights_desc(), packed);
-    dnnl::reorder(from, to).execute(dnnl::stream(p.engine), from, to);
+    created<dnnl::reorder>(from, to).execute(dnnl::stream(p.engine), from, to);
   });
 }
 

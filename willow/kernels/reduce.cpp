@@ -15,6 +15,9 @@ namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
+/// Finishing a short row takes long enough for the processor's own prefetching to fall behind.
+constexpr int64_t kAheadFloats = 1024;
+
 /// Each pass of a softmax or a norm runs over this many rows, since the end of one row's pass has a long latency.
 constexpr int64_t kBatchRows = 8;
 
@@ -24,6 +27,7 @@ struct Folder {
   static constexpr int64_t kLeafTerms = 256;
 
   static HWY_INLINE Vec identity() { return splat(kIdentity); }
+  static HWY_INLINE Vec combined(Vec a, Vec b) { return combine(a, b); }
 
   /// Folds `term(begin)` … `term(end − 1)`, in four chains to hide the latency.
   template <class Term>
@@ -55,6 +59,10 @@ struct Folder {
       const Vec last = term(count - rest, FirstLanes(rest));
       result = combine(result, hn::IfThenElse(hn::FirstN(kFloats, rest), last, identity()));
     }
+    return across(result);
+  }
+
+  static HWY_INLINE Vec across(Vec result) {
     const hn::RebindToSigned<Floats> indices;
     WILLOW_UNROLL for (int distance = kLanes / 2; distance > 0; distance /= 2) {
       const auto partners = hn::Xor(hn::Iota(indices, 0), hn::Set(indices, distance));
@@ -75,6 +83,9 @@ struct Folder {
 /// Softmax has no need to carry a NaN through its maximum: the NaN reaches the sum anyway.
 HWY_INLINE Vec eitherMax(Vec a, Vec b) { return hn::Max(a, b); }
 
+HWY_INLINE Vec eitherMin(Vec a, Vec b) { return hn::Min(a, b); }
+
+using Trough = Folder<eitherMin, kInfinity>;
 using Sum = Folder<math::Add, 0.0F>;
 using Peak = Folder<eitherMax, -kInfinity>;
 
@@ -86,6 +97,32 @@ void withFolder(Reduction fold, const Body& body) {
     case Reduction::Product: return body(Folder<math::Mul, 1.0F>());
     case Reduction::Max: return body(Folder<math::Max, -kInfinity>());
     case Reduction::Min: return body(Folder<math::Min, kInfinity>());
+  }
+}
+
+/// Looking for NaNs on the side takes half the instructions of carrying them through each step.
+template <class F>
+void extremesOfRows(Plane matrix, int64_t rows, int64_t columns, float* result, int64_t resultStride) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* x = matrix.floats(row);
+    Vec a = F::identity(), b = a;
+    math::Mask numbers = hn::FirstN(kFloats, kLanes);
+    int64_t i = 0;
+    for (; i + 2 * kLanes <= columns; i += 2 * kLanes) {
+      __builtin_prefetch(x + i + kAheadFloats);
+      __builtin_prefetch(x + i + kAheadFloats + kLanes);
+      const Vec u = load(x + i), v = load(x + i + kLanes);
+      numbers = hn::And(numbers, hn::And(hn::Eq(u, u), hn::Eq(v, v)));
+      a = F::combined(a, u);
+      b = F::combined(b, v);
+    }
+    for (; i < columns; i += kLanes) {
+      const Vec u = FirstLanes(columns - i).loadOr(F::identity(), x + i);
+      numbers = hn::And(numbers, hn::Eq(u, u));
+      a = F::combined(a, u);
+    }
+    const Vec extreme = F::combined(a, b);
+    result[row * resultStride] = hn::AllTrue(kFloats, numbers) ? hn::GetLane(F::across(extreme)) : std::nanf("");
   }
 }
 
@@ -143,11 +180,28 @@ void softmaxAlongColumns(Plane input, Plane output, int64_t rows, int64_t column
 
 void foldRows(Reduction fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result,
               int64_t resultStride) {
+  if (fold == Reduction::Max) return extremesOfRows<Peak>(matrix, rows, columns, result, resultStride);
+  if (fold == Reduction::Min) return extremesOfRows<Trough>(matrix, rows, columns, result, resultStride);
   withFolder(fold, [&]<class F>(F) HWY_ATTR {
+    const Plane own = matrix;
     for (int64_t row = 0; row < rows; ++row) {
-      result[row * resultStride] = hn::GetLane(F::ofRow(matrix.floats(row), columns)) / divisor;
+      const float folded = hn::GetLane(F::ofRow(own.floats(row), columns));
+      result[row * resultStride] = divisor == 1 ? folded : folded / divisor;
     }
   });
+}
+
+std::array<float, 2> extremesOf(const float* x, int64_t count) {
+  Vec least = Trough::identity(), most = Peak::identity();
+  math::Mask numbers = hn::FirstN(kFloats, kLanes);
+  forEachVector(count, [&](int64_t i, auto lanes) WILLOW_INLINE_LAMBDA {
+    const Vec value = lanes.loadOr(splat(*x), x + i);
+    numbers = hn::And(numbers, hn::Eq(value, value));
+    least = eitherMin(least, value);
+    most = eitherMax(most, value);
+  });
+  if (!hn::AllTrue(kFloats, numbers)) return {std::nanf(""), std::nanf("")};
+  return {hn::GetLane(Trough::across(least)), hn::GetLane(Peak::across(most))};
 }
 
 void foldColumns(Reduction fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result) {
@@ -224,6 +278,10 @@ namespace willow::kernels {
 void foldRows(Isa isa, Reduction fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor, float* result,
               int64_t resultStride) {
   WILLOW_DISPATCH(isa, foldRows)(fold, matrix, rows, columns, divisor, result, resultStride);
+}
+
+std::array<float, 2> extremesOf(Isa isa, const float* values, int64_t count) {
+  return WILLOW_DISPATCH(isa, extremesOf)(values, count);
 }
 
 void foldColumns(Isa isa, Reduction fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor,

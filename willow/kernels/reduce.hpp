@@ -1,6 +1,8 @@
 // Kernels that look along a whole row or column of a matrix: reductions, softmax and the norms.
-// Matrices hold floats with unit column stride.
+// Matrices have unit column stride, and hold floats unless another type is named.
 #pragma once
+
+#include <array>
 
 #include "willow/kernels/isa.hpp"
 #include "willow/kernels/plane.hpp"
@@ -17,6 +19,14 @@ void foldRows(Isa isa, Reduction fold, const Plane& matrix, int64_t rows, int64_
 /// stages.
 void foldColumns(Isa isa, Reduction fold, const Plane& matrix, int64_t rows, int64_t columns, float divisor,
                  float* result);
+
+/// The Min and the Max, in one pass.
+std::array<float, 2> extremesOf(Isa isa, const float* values, int64_t count);
+
+/// `foldRows` and `foldColumns` for float64, int32 and int64, whose sums wrap. There is no Product, and only float64
+/// has a Mean. `result` has a row for each row of the matrix, or else is one row.
+void foldWide(Isa isa, Reduction fold, bool alongRows, const Plane& matrix, int64_t rows, int64_t columns,
+              double divisor, const Plane& result);
 
 /// Row r of `positions`, which holds int64, gets where the Max or the Min of row r first occurs, or last. NaN counts as
 /// both.

@@ -1,5 +1,6 @@
 #include "willow/kernels/winograd.hpp"
 
+#include <limits>
 #include <utility>
 
 #include "willow/kernels/balanced.hpp"
@@ -13,6 +14,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace willow::kernels::HWY_NAMESPACE {
 namespace {
+
+/// Rounding reaches all of a tile's outputs at about 2⁻²⁰ of the largest. That is looked into where their sum passes
+/// the first of these, and matters where some pixel's outputs are all below the second's share of the largest.
+constexpr float kLargeSum = 0x1p14F, kSwampedShare = 0x1p-10F;
 
 /// The parts of a block's scratch, in floats.
 struct Scratch {
@@ -161,7 +166,7 @@ class Block {
     }
   }
 
-  /// Returns whether all the outputs are finite.
+  /// Returns whether the outputs are finite, and of a moderate size.
   HWY_INLINE bool combineProducts(const float* products, Outputs& outputs) const {
     const int64_t pointStride = parts_.productPoint;
     Vec half[kY][kOutX];
@@ -181,7 +186,23 @@ class Block {
       }
       total = j == 0 ? sum : hn::Add(total, sum);
     }
-    return hn::AllTrue(kFloats, hn::IsFinite(total));
+    return hn::AllTrue(kFloats, hn::Lt(hn::Abs(total), splat(kLargeSum)));
+  }
+
+  /// Whether one value, such as a marker for missing data, spoils outputs whose windows it is not in.
+  HWY_NOINLINE bool isSwamped(const float* products, int64_t rows, int64_t pixels) const {
+    Outputs outputs;
+    combineProducts(products, outputs);
+    float least = std::numeric_limits<float>::infinity(), most = 0;
+    for (int y = 0; y < kOutY; ++y) {
+      for (int x = 0; x < kOutX; ++x) {
+        if (!hn::AllTrue(kFloats, hn::IsFinite(outputs[y][x]))) return true;
+        const float size = hn::GetLane(hn::MaxOfLanes(kFloats, hn::Abs(outputs[y][x])));
+        most = std::max(most, size);
+        if (y < rows && x < pixels) least = std::min(least, size);
+      }
+    }
+    return least < kSwampedShare * most;
   }
 
   /// One output vector, by the definition. `offset` is the vector's place in its panel.
@@ -211,15 +232,15 @@ class Block {
     for (int64_t offset = 0; offset < columns.size(); offset += kLanes) {
       const FirstLanes lanes(columns.size() - offset);
       Outputs outputs;
-      const bool finite =
-          combineProducts(scratch_ + parts_.products + tile.index * parts_.productRow + offset, outputs);
+      const float* products = scratch_ + parts_.products + tile.index * parts_.productRow + offset;
+      const bool isModerate = combineProducts(products, outputs);
       const Vec bias = lanes.load(sink_.bias + columns.begin + offset);
       const auto emit = [&](Vec sum, int64_t y, int64_t x) WILLOW_INLINE_LAMBDA {
         sum = hn::Add(sum, bias);
         if (residual.data) sum = hn::Add(sum, lanes.load(residual.floats(y * yStep + x * xStep) + offset));
         lanes.store(clampKeepingNan(sum, low, high), output.floats(y * yStep + x * xStep) + offset);
       };
-      if (HWY_LIKELY(finite)) {
+      if (HWY_LIKELY(isModerate) || !isSwamped(products, rowsInside, pixelsInside)) {
         WILLOW_UNROLL for (int y = 0; y < kOutY; ++y) {
           WILLOW_UNROLL for (int x = 0; x < kOutX; ++x) {
             if (y < rowsInside && x < pixelsInside) emit(outputs[y][x], y, x);

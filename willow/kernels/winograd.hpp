@@ -28,8 +28,8 @@ inline int64_t tilesAlong(const WindowAxis& axis, int64_t outputs) {
 /// The output is cut into tiles, numbered across the batch. A block of tiles goes through the input transform, one
 /// product for each point, and the output transform, while it is in cache.
 ///
-/// The transforms mix a tile's values, so one infinity or NaN would spoil outputs that the definition leaves finite.
-/// A tile that comes out non-finite is therefore done again directly.
+/// The transforms mix a tile's values, so one infinity, NaN or huge number would spoil outputs that it has no part in.
+/// Such a tile is done again directly.
 struct Winograd {
   /// An index into kWinogradForms.
   int form;

@@ -65,6 +65,10 @@ bool sinkThroughAxes(Rewriter& rewriter, Node& node) {
   const Node* transpose = node.input(0)->producer(op::Transpose);
   // The others shrink their operand, so a second Transpose of their result costs little.
   if (!transpose || (node.is(op::Pad) && !node.input(0)->soleUser())) return false;
+  // But many slices that overlap, as a convolution's taps do, would turn each element many times.
+  constexpr int64_t kMostTurns = 4;
+  const int64_t share = node.input(0)->type().size().example() / std::ssize(node.input(0)->users());
+  if (node.is(op::Slice) && node.output()->type().size().example() / kMostTurns > share) return false;
   std::vector<Value*> inputs = node.inputs();
   inputs[0] = transpose->input(0);
   return rewriter.replace(transposedAfter(rewriter, node, inputs, (*transpose)[key::permutation]));

@@ -278,8 +278,7 @@ Tensor GuardedContents::specializeStep(const ir::Value& value, std::span<const T
     return input.values;
   }
   specializeAttributes(symbols_, *node);
-  std::vector<int64_t> examples;
-  for (const ir::Symbol& symbol : symbols_.all()) examples.push_back(symbol.example);
+  const std::vector<int64_t> examples = ir::examplesOf(symbols_.all());
   const std::vector<ir::Value*> results = node->outputs();
   const auto bound = [&, evaluated = int64_t{0}]() mutable {
     if (++evaluated > kMaxEvaluatedNodes)

@@ -27,11 +27,13 @@ void storeDense(const std::vector<Wide>& values, const View& view) {
   }
 }
 
-/// Calls `body(elements, strides)`. Float32 is read where it lies, and any other type from a widened copy.
+/// Calls `body(elements, strides)`. The common types are read where they lie, and any other from a widened copy.
 template <class Body>
 void withElements(const View& view, const Body& body) {
   if (view.type == DataType::FLOAT) return body(view.as<const float>(), view.strides);
+  if (view.type == DataType::INT32) return body(view.as<const int32_t>(), view.strides);
   visitWide(view.type, [&]<class Wide>(Wide) {
+    if (view.type == dataTypeOf<Wide>) return body(view.as<const Wide>(), view.strides);
     const std::vector<Wide> values = loadDense<Wide>(view);
     body(values.data(), rowMajorStrides(spanOf(view.shape)));
   });

@@ -109,6 +109,9 @@ class PointTaps {
 
   /// Appends those of one point, counted over all images. A coordinate that is NaN gives NaN.
   void append(int64_t point, Taps& taps) {
+    if (shape_.size() == 4 && filter_ == Filter::Linear &&
+        appendWithin(coordinates_[0][point], coordinates_[1][point], taps))
+      return;
     partial_.assign(1, {0, 1});
     for (size_t axis = 2; axis < shape_.size(); ++axis) {
       const double x = coordinates_[axis - 2][point];
@@ -125,6 +128,22 @@ class PointTaps {
   }
 
  private:
+  /// The usual case, of a point that lies between four pixels.
+  bool appendWithin(double y, double x, Taps& taps) const {
+    if (!(y > 0 && x > 0 && y < static_cast<double>(shape_[2] - 1) && x < static_cast<double>(shape_[3] - 1)))
+      return false;
+    const auto row = static_cast<int64_t>(y), column = static_cast<int64_t>(x);
+    const double down = y - static_cast<double>(row), right = x - static_cast<double>(column);
+    // A pixel with no weight must not be read, since it may be infinite.
+    if (down == 0 || right == 0) return false;
+    const int64_t at = row * strides_[2] + column * strides_[3];
+    taps.insert(taps.end(), {{at, (1 - down) * (1 - right)},
+                             {at + strides_[3], (1 - down) * right},
+                             {at + strides_[2], down * (1 - right)},
+                             {at + strides_[2] + strides_[3], down * right}});
+    return true;
+  }
+
   Extents shape_, strides_;
   Filter filter_;
   Beyond beyond_;
@@ -136,12 +155,16 @@ class PointTaps {
 void sampleAt(const Call& call) {
   const View& output = call.outputs[0];
   if (output.size() == 0) return;
-  const int64_t points = output.shape[2];
-  withElements(call.inputs[0], [&](const auto* x, const Extents& strides) {
+  // Channels that go through the taps together.
+  constexpr int kAbreast = 4;
+  const int64_t channels = output.shape[1], points = output.shape[2];
+  withElements(call.inputs[0], [&]<class T>(const T* x, const Extents& strides) {
+    // A few terms with weights that add up to one lose next to nothing in float32.
+    using Sum = std::conditional_t<std::is_same_v<T, float>, float, double>;
     PointTaps finder(call, strides);
     Taps taps;
     std::array<size_t, kBlockSize> ends;
-    std::array<double, kBlockSize> sums;
+    std::array<std::array<Sum, kBlockSize>, kAbreast> sums;
     forEachIndex({output.shape[0], ceilDiv(points, kBlockSize)}, [&](const Extents& block) {
       const int64_t image = block[0], first = block[1] * kBlockSize, count = std::min(kBlockSize, points - first);
       taps.clear();
@@ -149,14 +172,28 @@ void sampleAt(const Call& call) {
         finder.append(image * points + first + i, taps);
         ends[i] = taps.size();
       }
-      for (int64_t channel = 0; channel < output.shape[1]; ++channel) {
-        const auto* plane = x + image * strides[0] + channel * strides[1];
+      for (int64_t channel = 0; channel < channels; channel += kAbreast) {
+        std::array<const T*, kAbreast> planes;
+        for (int c = 0; c < kAbreast; ++c)
+          planes[c] = x + image * strides[0] + std::min(channel + c, channels - 1) * strides[1];
         for (size_t i = 0, tap = 0; i < count; ++i) {
-          double sum = 0;
-          for (; tap < ends[i]; ++tap) sum += taps[tap].weight * static_cast<double>(plane[taps[tap].at]);
-          sums[i] = sum;
+          std::array<Sum, kAbreast> sum{};
+          for (; tap < ends[i]; ++tap) {
+            const auto [at, weight] = taps[tap];
+#pragma GCC unroll 4
+            for (int c = 0; c < kAbreast; ++c) sum[c] += static_cast<Sum>(weight) * static_cast<Sum>(planes[c][at]);
+          }
+#pragma GCC unroll 4
+          for (int c = 0; c < kAbreast; ++c) sums[c][i] = sum[c];
         }
-        narrow(sums.data(), runOf(output, offsetOf(output, {image, channel, first}), 2, count));
+        for (int c = 0; c < std::min<int64_t>(kAbreast, channels - channel); ++c) {
+          const Run results = runOf(output, offsetOf(output, {image, channel + c, first}), 2, count);
+          if constexpr (std::is_same_v<Sum, float>) {
+            copy({DataType::FLOAT, reinterpret_cast<std::byte*>(sums[c].data()), 1, count}, results);
+          } else {
+            narrow(sums[c].data(), results);
+          }
+        }
       }
     });
   });

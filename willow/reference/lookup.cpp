@@ -11,30 +11,28 @@ namespace {
 /// How many of `count` positions meet a condition that holds up to some position and not after it.
 template <class Holds>
 int64_t leadingCount(int64_t count, const Holds& holds) {
+  if (count == 0) return 0;
+  // The number of turns does not depend on the data, so no branch is mispredicted.
   int64_t first = 0;
-  while (first < count) {
-    const int64_t middle = first + (count - first) / 2;
-    if (holds(middle)) {
-      first = middle + 1;
-    } else {
-      count = middle;
-    }
-  }
-  return first;
+  for (; count > 1; count -= count / 2) first += holds(first + count / 2 - 1) ? count / 2 : 0;
+  return first + holds(first);
 }
 
 void findKeys(const Call& call) {
-  const View& keys = call.inputs[1];
-  std::vector<int64_t> positions;
-  visitWide(keys.type, [&]<class Wide>(Wide) {
-    const auto keyAt = [&](int64_t i) { return read<Wide>(keys, i * keys.strides[0]); };
+  withElements(call.inputs[1], [&]<class Key>(const Key* keys, const Extents& strides) {
+    using Wide = std::conditional_t<std::is_floating_point_v<Key>, double,
+                                    std::conditional_t<std::is_signed_v<Key>, int64_t, uint64_t>>;
     const auto before = [](Wide a, Wide b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
-    forEachElement<Wide>(call.inputs[0], [&](Wide value) {
-      const int64_t last = leadingCount(keys.shape[0], [&](int64_t i) { return !before(value, keyAt(i)); }) - 1;
-      positions.push_back(last >= 0 && !before(keyAt(last), value) ? last : -1);
-    });
+    const auto positionOf = [&, count = call.inputs[1].shape[0], stride = strides[0]](Wide value) {
+      const int64_t last = leadingCount(count, [&](int64_t i) { return !before(value, keys[i * stride]); }) - 1;
+      return count == 0 || before(keys[std::max<int64_t>(last, 0) * stride], value) ? -1 : last;
+    };
+    for (Runs runs({&call.inputs[0], &call.outputs[0]}, kBlockSize); runs.next();) {
+      const Block<Wide> values(runs[0]);
+      const Run to = runs[1];
+      for (int64_t i = 0; i < to.count; ++i) reinterpret_cast<int64_t*>(to.data)[i * to.stride] = positionOf(values[i]);
+    }
   });
-  storeDense(positions, call.outputs[0]);
 }
 
 class Trie {

@@ -63,7 +63,14 @@ void accumulate(Tile<Wide>& sums, const Matrix& a, const Matrix& b, int64_t rows
     for (int64_t k = 0; k < count; ++k) widen(b.run(first + k, 0, columns.count), right[k].data());
     for (int64_t i = 0; i < rows; ++i) {
       Wide* row = &sums[i][columns.first];
-      for (int64_t k = 0; k < count; ++k) {
+      int64_t k = 0;
+      // The same order of sums, with a quarter of the trips through memory.
+      for (; k + 4 <= count; k += 4) {
+        const Wide a0 = left[i][k], a1 = left[i][k + 1], a2 = left[i][k + 2], a3 = left[i][k + 3];
+        for (int64_t j = 0; j < columns.count; ++j)
+          row[j] = row[j] + a0 * right[k][j] + a1 * right[k + 1][j] + a2 * right[k + 2][j] + a3 * right[k + 3][j];
+      }
+      for (; k < count; ++k) {
         for (int64_t j = 0; j < columns.count; ++j) row[j] += left[i][k] * right[k][j];
       }
     }

@@ -1,4 +1,6 @@
 // Random numbers from a counter: SplitMix64, whose n-th output needs no earlier one.
+#include <unistd.h>
+
 #include <cmath>
 #include <numbers>
 #include <random>
@@ -8,6 +10,7 @@
 #include "willow/reference/dense.hpp"
 #include "willow/reference/families.hpp"
 #include "willow/reference/seeding.hpp"
+#include "willow/support/fail.hpp"
 
 namespace willow::reference {
 namespace {
@@ -23,8 +26,9 @@ thread_local std::mt19937_64* threadSeeds = nullptr;
 
 /// It keeps no state, so threads and forked children cannot repeat each other.
 uint64_t systemSeed() {
-  std::random_device device;
-  return std::uniform_int_distribution<uint64_t>()(device);
+  uint64_t seed = 0;
+  if (getentropy(&seed, sizeof seed) != 0) fail("the system gives no random seed");
+  return seed;
 }
 
 void freshSeed(const Call& call) {

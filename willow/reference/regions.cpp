@@ -24,7 +24,11 @@ struct Extent {
   int64_t bins, size, stride;
 };
 
-/// Sets each result to `pool(pixels, rows[i], columns[j])`, where `cut(extent)` describes the bins along an axis.
+/// Channels that go through a bin's pixels together.
+constexpr int kAbreast = 4;
+using Abreast = std::array<double, kAbreast>;
+
+/// Sets the results to `pool(planes, rows[i], columns[j])`, where `cut(extent)` describes the bins along an axis.
 template <class Cut, class Pool>
 void poolBoxes(const Call& call, const Cut& cut, const Pool& pool) {
   const Extents& shape = call.inputs[0].shape;
@@ -33,7 +37,8 @@ void poolBoxes(const Call& call, const Cut& cut, const Pool& pool) {
   const std::vector<double> boxes = loadDense<double>(call.inputs[1]);
   const std::vector<int64_t> images = loadDense<int64_t>(call.inputs[2]);
   const double scale = call.attributes[key::scale];
-  std::vector<double> results(output.size() / output.shape[0]);
+  const int64_t bins = output.shape[2] * output.shape[3];
+  std::vector<double> results(roundUp(shape[1], kAbreast) * bins);
   withElements(call.inputs[0], [&](const auto* x, const Extents& strides) {
     for (int64_t box = 0; box < output.shape[0]; ++box) {
       if (images[box] < 0 || images[box] >= shape[0]) fail("box {} is in image {}, of {}", box, images[box], shape[0]);
@@ -44,11 +49,18 @@ void poolBoxes(const Call& call, const Cut& cut, const Pool& pool) {
       };
       const auto rows = cut(Extent{corner(1), corner(3), output.shape[2], shape[2], strides[2]});
       const auto columns = cut(Extent{corner(0), corner(2), output.shape[3], shape[3], strides[3]});
-      const auto* image = x + images[box] * strides[0];
-      const auto bins = static_cast<int64_t>(rows.size() * columns.size());
-      for (int64_t bin = 0; bin < bins; ++bin) {
-        const auto &row = rows[bin / columns.size()], &column = columns[bin % columns.size()];
-        for (int64_t c = 0; c < shape[1]; ++c) results[c * bins + bin] = pool(image + c * strides[1], row, column);
+      for (int64_t channel = 0; channel < shape[1]; channel += kAbreast) {
+        std::array<decltype(x), kAbreast> planes;
+        for (int c = 0; c < kAbreast; ++c)
+          planes[c] = x + images[box] * strides[0] + std::min(channel + c, shape[1] - 1) * strides[1];
+        double* next = &results[channel * bins];
+        for (const auto& row : rows) {
+          for (const auto& column : columns) {
+            const Abreast pooled = pool(planes, row, column);
+            for (int c = 0; c < kAbreast; ++c) next[c * bins] = pooled[c];
+            ++next;
+          }
+        }
       }
       storeDense(results, narrowed(output, 0, box, 1));
     }
@@ -57,27 +69,38 @@ void poolBoxes(const Call& call, const Cut& cut, const Pool& pool) {
 
 /// The pixels on both sides of each of a bin's samples along one axis. Samples off the image are zeros, and have none.
 struct SampledBin {
-  std::vector<std::pair<int64_t, double>> offsetsAndWeights;
+  SmallVector<std::pair<int64_t, double>, 8> offsetsAndWeights;
   double samples = 0;
 
   bool isWhole() const { return static_cast<double>(offsetsAndWeights.size()) == 2 * samples && samples > 0; }
+
+  /// With `merges`, it adds up the weights of a pixel that neighbouring samples share.
+  void add(int64_t offset, double weight, bool merges) {
+    for (size_t back = 1; merges && back <= std::min<size_t>(2, offsetsAndWeights.size()); ++back) {
+      auto& [known, sum] = offsetsAndWeights[offsetsAndWeights.size() - back];
+      if (known != offset) continue;
+      sum += weight;
+      return;
+    }
+    offsetsAndWeights.emplace_back(offset, weight);
+  }
 };
 
-std::vector<SampledBin> sampleBins(const Extent& extent, int64_t samplesPerBin, bool halfPixel) {
+std::vector<SampledBin> sampleBins(const Extent& extent, int64_t samplesPerBin, bool halfPixel, bool merges) {
   const double start = extent.start - (halfPixel ? 0.5 : 0), length = extent.end - extent.start;
   const double width = (halfPixel ? length : std::max(length, 1.0)) / static_cast<double>(extent.bins);
   // In float, where a width that was meant to be whole is.
   const int64_t samples = samplesPerBin > 0 ? samplesPerBin : std::llround(std::ceil(static_cast<float>(width)));
   const auto last = static_cast<double>(extent.size - 1);
   std::vector<SampledBin> bins(extent.bins, {{}, static_cast<double>(samples)});
-  for (int64_t bin = 0; bin < extent.bins; ++bin) {
+  for (int64_t bin = 0; bin < extent.bins && extent.size > 0; ++bin) {
     for (int64_t i = 0; i < samples; ++i) {
       const double x = start + (static_cast<double>(bin) + (static_cast<double>(i) + 0.5) / bins[bin].samples) * width;
       if (x < -1 || x > last + 1) continue;
       const double inside = std::clamp(x, 0.0, last), fraction = inside - std::floor(inside);
       const auto low = static_cast<int64_t>(inside);
-      bins[bin].offsetsAndWeights.emplace_back(low * extent.stride, 1 - fraction);
-      bins[bin].offsetsAndWeights.emplace_back(std::min(low + 1, extent.size - 1) * extent.stride, fraction);
+      bins[bin].add(low * extent.stride, 1 - fraction, merges);
+      bins[bin].add(std::min(low + 1, extent.size - 1) * extent.stride, fraction, merges);
     }
   }
   return bins;
@@ -86,18 +109,23 @@ std::vector<SampledBin> sampleBins(const Extent& extent, int64_t samplesPerBin, 
 /// As in ONNX's reference, the maximum is over the weighted pixels, not over the samples that they add up to.
 void roiAlign(const Call& call) {
   const bool mean = call.attributes[key::reduction] == ir::Reduction::Mean;
-  const auto cut = [&](const Extent& extent) {
-    return sampleBins(extent, call.attributes[key::samplesPerBin], call.attributes[key::halfPixel]);
-  };
-  poolBoxes(call, cut, [mean](const auto* pixels, const SampledBin& rows, const SampledBin& columns) {
-    double result = !mean && rows.isWhole() && columns.isWhole() ? kLowest : 0;
+  const auto cut = [&, samples = call.attributes[key::samplesPerBin], halfPixel = call.attributes[key::halfPixel]](
+                       const Extent& extent) { return sampleBins(extent, samples, halfPixel, mean); };
+  poolBoxes(call, cut, [mean](const auto& planes, const SampledBin& rows, const SampledBin& columns) {
+    Abreast results;
+    results.fill(!mean && rows.isWhole() && columns.isWhole() ? kLowest : 0);
+    const double share = mean ? 1 / std::max(rows.samples * columns.samples, 1.0) : 1;
     for (const auto& [row, rowWeight] : rows.offsetsAndWeights) {
-      for (const auto& [column, weight] : columns.offsetsAndWeights) {
-        const double term = rowWeight * weight * static_cast<double>(pixels[row + column]);
-        result = mean ? result + term : larger(result, term);
+      for (const auto& [column, columnWeight] : columns.offsetsAndWeights) {
+        const double weight = share * rowWeight * columnWeight;
+#pragma GCC unroll 4
+        for (int c = 0; c < kAbreast; ++c) {
+          const double term = weight * static_cast<double>(planes[c][row + column]);
+          results[c] = mean ? results[c] + term : larger(results[c], term);
+        }
       }
     }
-    return mean ? result / std::max(rows.samples * columns.samples, 1.0) : result;
+    return results;
   });
 }
 
@@ -117,12 +145,16 @@ std::vector<std::vector<int64_t>> wholeBins(const Extent& extent) {
 }
 
 void roiPool(const Call& call) {
-  poolBoxes(call, wholeBins, [](const auto* pixels, const auto& rows, const auto& columns) {
-    double result = rows.empty() || columns.empty() ? 0 : kLowest;
+  poolBoxes(call, wholeBins, [](const auto& planes, const auto& rows, const auto& columns) {
+    Abreast results;
+    results.fill(rows.empty() || columns.empty() ? 0 : kLowest);
     for (const int64_t row : rows) {
-      for (const int64_t column : columns) result = larger(result, static_cast<double>(pixels[row + column]));
+      for (const int64_t column : columns) {
+        for (int c = 0; c < kAbreast; ++c)
+          results[c] = larger(results[c], static_cast<double>(planes[c][row + column]));
+      }
     }
-    return result;
+    return results;
   });
 }
 

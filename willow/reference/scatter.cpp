@@ -1,4 +1,4 @@
-// The evaluators of Scatter and Overwrite.
+// The evaluators of GatherAlong, Scatter and Overwrite.
 #include "willow/ir/scatter_ops.hpp"
 #include "willow/reference/arithmetic.hpp"
 #include "willow/reference/elements.hpp"
@@ -11,6 +11,9 @@ namespace {
 
 using ir::Update;
 
+/// From this length on, copying a row beats moving its elements.
+constexpr int64_t kShortestRow = 16;
+
 template <class T>
 T updated(Update update, T old, T given) {
   if (update == Update::Add) return plus(old, given);
@@ -18,50 +21,91 @@ T updated(Update update, T old, T given) {
   return update == Update::Max ? larger(old, given) : smaller(old, given);
 }
 
-template <class T>
-void combine(Update update, const Run& updates, const Run& target) {
-  using Number = std::conditional_t<std::is_class_v<T>, float, T>;
-  const auto* given = reinterpret_cast<const T*>(updates.data);
-  for (int64_t i = 0; i < target.count; ++i) {
-    T& element = reinterpret_cast<T*>(target.data)[i * target.stride];
-    element = T(updated(update, static_cast<Number>(element), static_cast<Number>(given[i * updates.stride])));
+/// Positions along an axis, as offsets in a view of it.
+class Indexed {
+ public:
+  Indexed(const View& view, const Call& call) : origins(view) {
+    const int64_t number = call.attributes[ir::key::axis];
+    axis = {number, view.shape[number], std::exchange(origins.strides[number], 0)};
+    origins.shape = call.inputs[1].shape;
+  }
+
+  /// Small enough to stay in registers.
+  struct Axis {
+    int64_t number, size, stride;
+
+    int64_t offsetOf(int64_t index) const {
+      const int64_t position = index < 0 ? index + size : index;
+      if (static_cast<uint64_t>(position) >= static_cast<uint64_t>(size)) refuse(index, number, size);
+      return position * stride;
+    }
+  };
+
+  /// Where each index would lead if it were zero.
+  View origins;
+  Axis axis{};
+
+ private:
+  [[noreturn]] static void refuse(int64_t index, int64_t axis, int64_t size) {
+    fail("the index {} is out of range for axis {} of size {}", index, axis, size);
+  }
+};
+
+/// Calls `body(element at the index, element of `plain`)` for each index, in row-major order.
+template <class T, class Body>
+void forEachIndexed(const Call& call, const View& view, const View& plain, const Body& body) {
+  const Indexed indexed(view, call);
+  const auto visit = [&, axis = indexed.axis](const auto* index, const Runs& runs) {
+    auto *far = reinterpret_cast<T*>(runs[1].data), *near = reinterpret_cast<T*>(runs[2].data);
+    const int64_t indexStride = runs[0].stride, farStride = runs[1].stride, nearStride = runs[2].stride;
+    for (int64_t left = runs.length(); left > 0; --left, index += indexStride, far += farStride, near += nearStride)
+      body(far[axis.offsetOf(*index)], *near);
+  };
+  for (Runs runs({&call.inputs[1], &indexed.origins, &plain}, INT64_MAX); runs.next();) {
+    runs[0].type == DataType::INT32 ? visit(reinterpret_cast<const int32_t*>(runs[0].data), runs)
+                                    : visit(reinterpret_cast<const int64_t*>(runs[0].data), runs);
   }
 }
 
-using Apply = void (*)(Update update, const Run& updates, const Run& target);
+/// Calls `visitor(T{})` for a number type of that width. Elements that are only moved need no more.
+template <class Visitor>
+void visitWidth(DataType type, const Visitor& visitor) {
+  visitType(bitsOf(type) == 64 ? DataType::INT64 : widthOf(type) == 1 ? DataType::UINT8 : type, visitor);
+}
 
-/// The type is chosen once, since most runs that are applied have one element.
-Apply applierFor(Update update, DataType type) {
-  if (update == Update::Replace) return [](Update, const Run& updates, const Run& target) { copy(updates, target); };
-  return visitType(type, []<class T>(T) -> Apply { return combine<T>; });
+void gatherAlong(const Call& call) {
+  visitWidth(call.outputs[0].type, [&]<class T>(T) {
+    forEachIndexed<T>(call, call.inputs[0], call.outputs[0], [](T found, T& result) { result = found; });
+  });
+}
+
+/// For updates that share their index along the last axis.
+void replaceRows(const Call& call) {
+  const Indexed indexed(call.outputs[0], call);
+  for (Runs runs({&call.inputs[1], &indexed.origins, &call.inputs[2]}, INT64_MAX); runs.next();) {
+    Run target = runs[1];
+    target.data += indexed.axis.offsetOf(Block<int64_t>({runs[0].type, runs[0].data, 0, 1})[0]) * widthOf(target.type);
+    copy(runs[2], target);
+  }
 }
 
 void scatter(const Call& call) {
-  const View &indices = call.inputs[1], &updates = call.inputs[2], &output = call.outputs[0];
-  const int64_t axis = call.attributes[ir::key::axis], size = output.shape[axis], width = widthOf(output.type);
+  const View &updates = call.inputs[2], &output = call.outputs[0];
   const Update update = call.attributes[ir::key::update];
-  const Apply apply = applierFor(update, output.type);
   copy(call.inputs[0], output);
-
-  // Where each update would go if its index were zero.
-  View origins = output;
-  origins.shape = updates.shape;
-  origins.strides[axis] = 0;
-  for (Runs runs({&indices, &updates, &origins}, kBlockSize); runs.next();) {
-    // Updates that share an index, as those of a whole row do, go together.
-    const int64_t count = runs[0].stride == 0 ? runs.length() : 1;
-    const Block<int64_t> block({runs[0].type, runs[0].data, runs[0].stride, runs.length() / count});
-    for (int64_t i = 0; i < runs.length(); i += count) {
-      const int64_t index = block[i];
-      if (index < -size || index >= size) {
-        fail("the index {} is out of range for axis {} of size {}", index, axis, size);
-      }
-      const auto part = [&](const Run& run, int64_t offset) {
-        return Run{run.type, run.data + (i * run.stride + offset) * width, run.stride, count};
-      };
-      apply(update, part(runs[1], 0), part(runs[2], (index < 0 ? index + size : index) * output.strides[axis]));
-    }
+  if (update == Update::Replace) {
+    if (const View& indices = call.inputs[1]; indices.strides.back() == 0 && indices.shape.back() >= kShortestRow)
+      return replaceRows(call);
+    return visitWidth(output.type, [&]<class T>(T) {
+      forEachIndexed<T>(call, output, updates, [](T& element, T given) { element = given; });
+    });
   }
+  visitType(output.type, [&]<class T>(T) {
+    using Number = std::conditional_t<std::is_class_v<T>, float, T>;
+    forEachIndexed<T>(call, output, updates, [update](T& element, T given) {
+      element = T(updated(update, static_cast<Number>(element), static_cast<Number>(given)));
+    });
+  });
 }
 
 void overwrite(const Call& call) {
@@ -85,7 +129,8 @@ void overwrite(const Call& call) {
   });
 }
 
-constexpr OpEvaluator kEvaluators[] = {{&ir::op::Scatter, scatter}, {&ir::op::Overwrite, overwrite}};
+constexpr OpEvaluator kEvaluators[] = {
+    {&ir::op::GatherAlong, gatherAlong}, {&ir::op::Scatter, scatter}, {&ir::op::Overwrite, overwrite}};
 
 }  // namespace
 

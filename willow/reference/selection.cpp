@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "willow/ir/selection_ops.hpp"
-#include "willow/reference/elements.hpp"
+#include "willow/reference/dense.hpp"
 #include "willow/reference/families.hpp"
 
 namespace willow::reference {
@@ -12,13 +12,17 @@ namespace {
 
 void truePositions(const Call& call) {
   const View &mask = call.inputs[0], &output = call.outputs[0];
-  const auto at = [&](int64_t index) -> int64_t& { return output.as<int64_t>()[index * output.strides[0]]; };
+  const auto* flags = mask.as<const uint8_t>();
+  auto* positions = output.as<int64_t>();
+  const int64_t size = mask.shape[0], step = mask.strides[0], stride = output.strides[0];
   int64_t count = 0;
-  for (int64_t i = 0; i < mask.shape[0]; ++i) {
-    at(i) = 0;
-    if (mask.as<uint8_t>()[i * mask.strides[0]] != 0) at(count++) = i;
+  // With no branch on the mask, which a processor cannot predict.
+  for (int64_t i = 0; i < size; ++i) {
+    positions[count * stride] = i;
+    count += flags[i * step] != 0;
   }
-  at(mask.shape[0]) = count;
+  for (int64_t i = count; i < size; ++i) positions[i * stride] = 0;
+  positions[size * stride] = count;
 }
 
 struct Box {
@@ -77,19 +81,51 @@ void suppress(const Call& call) {
   for (int64_t row = count; row < output.shape[0]; ++row) setRow(row, {row + 1 == output.shape[0] ? count : 0, 0, 0});
 }
 
+/// Sorts by one byte after another, from the lowest, and skips those in which all the keys agree.
+template <class Key>
+void sortByBytes(const Key* keys, int64_t stride, std::span<int64_t> order) {
+  const auto bitsAt = [=](int64_t row) {
+    return static_cast<uint64_t>(keys[row * stride]) ^ uint64_t { std::is_signed_v<Key> } << 63;
+  };
+  uint64_t varying = 0;
+  for (int64_t row = 0; row < std::ssize(order); ++row) varying |= bitsAt(row) ^ bitsAt(0);
+  if (varying == 0) std::iota(order.begin(), order.end(), 0);
+  // Empty for the first pass, which takes the rows as they come.
+  std::vector<int64_t> before;
+  for (int shift = 0; shift < 64; shift += 8) {
+    if ((varying >> shift & 0xff) == 0) continue;
+    std::array<int64_t, 256> starts{};
+    for (int64_t row = 0; row < std::ssize(order); ++row) ++starts[bitsAt(row) >> shift & 0xff];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), int64_t{0});
+    for (int64_t i = 0; i < std::ssize(order); ++i) {
+      const int64_t row = before.empty() ? i : before[i];
+      order[starts[bitsAt(row) >> shift & 0xff]++] = row;
+    }
+    if (varying >> shift > 0xff) before.assign(order.begin(), order.end());
+  }
+}
+
 void sortRows(const Call& call) {
   const View &rows = call.inputs[0], &output = call.outputs[0];
-  std::vector<int64_t> order(rows.shape[0]);
-  std::iota(order.begin(), order.end(), 0);
-  visitWide(rows.type, [&]<class Wide>(Wide) {
-    std::vector<Wide> values;
-    forEachElement<Wide>(rows, [&](Wide value) { values.push_back(value); });
-    const auto rowAt = [&](int64_t row) { return std::span(values).subspan(row * rows.shape[1], rows.shape[1]); };
-    const auto before = [](Wide a, Wide b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
-    std::ranges::stable_sort(
-        order, [&](int64_t a, int64_t b) { return std::ranges::lexicographical_compare(rowAt(a), rowAt(b), before); });
+  const bool isDense = output.strides[0] == 1;
+  std::vector<int64_t> apart(isDense ? 0 : rows.shape[0]);
+  const std::span order(isDense ? output.as<int64_t>() : apart.data(), rows.shape[0]);
+  withElements(rows, [&]<class Key>(const Key* keys, const Extents& strides) {
+    if constexpr (std::is_integral_v<Key>) {
+      if (rows.shape[1] == 1) return sortByBytes(keys, strides[0], order);
+    }
+    const auto before = [](Key a, Key b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order,
+                             [&, width = rows.shape[1], down = strides[0], along = strides[1]](int64_t a, int64_t b) {
+                               for (int64_t i = 0; i < width; ++i) {
+                                 const Key x = keys[a * down + i * along], y = keys[b * down + i * along];
+                                 if (before(x, y) || before(y, x)) return before(x, y);
+                               }
+                               return false;
+                             });
   });
-  for (int64_t i = 0; i < rows.shape[0]; ++i) output.as<int64_t>()[i * output.strides[0]] = order[i];
+  if (!isDense) storeDense(apart, output);
 }
 
 constexpr OpEvaluator kEvaluators[] = {

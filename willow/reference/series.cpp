@@ -70,14 +70,46 @@ void argExtreme(const Call& call) {
   storeDense(positions, call.outputs[0]);
 }
 
-/// Finds the first `count` elements of a series in order of rank. Candidates gather until there are twice as many as
-/// needed, and the worse half is then dropped, so most elements cost one comparison with the last survivor.
+/// Finds the first `count` elements of a series in order of rank. Most cost one comparison with the last survivor.
 template <class T>
 class Ranking {
  public:
   Ranking(int64_t count, bool largest) : count_(count), largest_(largest) {}
 
   void operator()(const T* x, int64_t length, int64_t step, int64_t* positions, int64_t stride) {
+    count_ <= kFew ? keepSorted(x, length, step) : select(x, length, step);
+    for (int64_t i = 0; i < count_; ++i) positions[i * stride] = candidates_[i].position;
+  }
+
+ private:
+  /// Up to this many are quicker to keep in order all along.
+  static constexpr int64_t kFew = 16;
+
+  struct Candidate {
+    T value;
+    int64_t position;
+  };
+
+  void keepSorted(const T* x, int64_t length, int64_t step) {
+    candidates_.resize(count_);
+    Candidate* const best = candidates_.data();
+    const auto search = [&, count = count_](auto wins) {
+      for (int64_t i = 0; i < length; ++i) {
+        if (i >= count) {
+          const T bar = best[count - 1].value;
+          while (i < length && !wins(x[i * step], bar)) ++i;
+          if (i == length) return;
+        }
+        int64_t place = std::min(i, count - 1);
+        for (; place > 0 && wins(x[i * step], best[place - 1].value); --place) best[place] = best[place - 1];
+        best[place] = {x[i * step], i};
+      }
+    };
+    largest_ ? search([](T a, T b) { return exceeds(a, b); }) : search([](T a, T b) { return exceeds(b, a); });
+  }
+
+  /// Candidates gather until there are twice as many as needed, and the worse half is then dropped.
+  void select(const T* x, int64_t length, int64_t step) {
     const auto ranksBefore = [this](const Candidate& a, const Candidate& b) {
       return beats(a.value, b.value) || (!beats(b.value, a.value) && a.position < b.position);
     };
@@ -96,14 +128,7 @@ class Ranking {
     }
     keepBest();
     std::sort(candidates_.begin(), candidates_.end(), ranksBefore);
-    for (int64_t i = 0; i < count_; ++i) positions[i * stride] = candidates_[i].position;
   }
-
- private:
-  struct Candidate {
-    T value;
-    int64_t position;
-  };
 
   static bool exceeds(T a, T b) { return !(a <= b) && !std::isnan(b); }
   bool beats(T a, T b) const { return largest_ ? exceeds(a, b) : exceeds(b, a); }
@@ -127,23 +152,44 @@ void topIndices(const Call& call) {
   });
 }
 
+/// Takes a block of one series at a time, or of neighbouring series one step of each.
 template <class Wide, class Combine>
 void cumulateWith(const Call& call, Wide identity, Combine combine) {
-  const Extents& shape = call.inputs[0].shape;
-  const int64_t length = shape[1], inner = shape[2];
-  const bool exclusive = call.attributes[key::exclusive], fromEnd = call.attributes[key::fromEnd];
-  std::vector<Wide> values = loadDense<Wide>(call.inputs[0]), totals;
-  for (int64_t start = 0; start < std::ssize(values); start += length * inner) {
-    totals.assign(inner, identity);
-    for (int64_t i = 0; i < length; ++i) {
-      Wide* row = &values[start + (fromEnd ? length - 1 - i : i) * inner];
-      for (int64_t j = 0; j < inner; ++j) {
-        const Wide before = std::exchange(totals[j], combine(totals[j], row[j]));
-        row[j] = exclusive ? before : totals[j];
+  const bool exclusive = call.attributes[key::exclusive];
+  std::array views{call.inputs[0], call.outputs[0]};
+  const int64_t length = views[0].shape[1], inner = views[0].shape[2];
+  if (views[0].size() == 0) return;
+  for (View& view : views) {
+    if (!call.attributes[key::fromEnd]) break;
+    view = shifted(view, (length - 1) * view.strides[1]);
+    view.strides[1] = -view.strides[1];
+  }
+  const auto advanced = [&](Wide& total, Wide& value) {
+    const Wide before = std::exchange(total, combine(total, value));
+    value = exclusive ? before : total;
+  };
+  std::array<Wide, kBlockSize> totals, values;
+  for (int64_t outer = 0; outer < views[0].shape[0]; ++outer) {
+    for (int64_t first = 0; first < inner; first += kBlockSize) {
+      const int64_t width = std::min(kBlockSize, inner - first), steps = inner == 1 ? kBlockSize : 1;
+      std::fill_n(totals.begin(), width, identity);
+      for (int64_t i = 0; i < length; i += steps) {
+        const int64_t count = inner == 1 ? std::min(steps, length - i) : width;
+        const auto runIn = [&](const View& view) {
+          return runOf(view, outer * view.strides[0] + i * view.strides[1] + first * view.strides[2],
+                       inner == 1 ? 1 : 2, count);
+        };
+        widen(runIn(views[0]), values.data());
+        if (Wide total = totals[0]; inner == 1) {
+          for (int64_t j = 0; j < count; ++j) advanced(total, values[j]);
+          totals[0] = total;
+        } else {
+          for (int64_t j = 0; j < count; ++j) advanced(totals[j], values[j]);
+        }
+        narrow(values.data(), runIn(views[1]));
       }
     }
   }
-  storeDense(values, call.outputs[0]);
 }
 
 void cumulate(const Call& call) {

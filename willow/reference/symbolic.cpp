@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "willow/ir/ops.hpp"
+#include "willow/ir/scatter_ops.hpp"
 #include "willow/reference/contents.hpp"
 #include "willow/reference/elements.hpp"
 #include "willow/reference/evaluate.hpp"
@@ -113,7 +114,7 @@ Dims move(const ir::Node& node, std::span<const Dims> operands) {
   std::vector<Tensor> inputs;
   std::vector<View> views;
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (node.is(op::Gather) && i == 1) {
+    if ((node.is(op::Gather) || node.is(op::GatherAlong)) && i == 1) {
       const auto indices = ir::constants(operands[i]);
       if (!indices) throw Unknown();
       inputs.push_back(Tensor::of(ir::examples(node.input(i)->shape()), *indices));
@@ -191,8 +192,8 @@ std::optional<Dims> applyRule(const ir::Node& node, std::span<const Dims> operan
   }
   if (!evaluatorFor(node.op()) || !isStatic(node)) return std::nullopt;
   if (const auto tensors = constantOperands(node, operands)) return toDims(evaluate(node, *tensors, {})[0]);
-  if (node.op().kind == ir::OpKind::Movement || node.is(op::Gather)) return move(node, operands);
-  if (node.op().kind == ir::OpKind::Elementwise || node.is(op::Cast)) return map(node, operands, arithmetic);
+  if (node.op().kind == ir::OpKind::Movement || node.is(op::GatherAlong)) return move(node, operands);
+  if (node.op().kind == ir::OpKind::Elementwise) return map(node, operands, arithmetic);
   if (node.is(op::Reduce)) return reduce(node, operands[0], arithmetic);
   return std::nullopt;
 }

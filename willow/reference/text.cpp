@@ -1,7 +1,9 @@
 // The ops on the text of strings, which is in this thread's active table.
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
+#include <optional>
 
 #include "willow/ir/text_ops.hpp"
 #include "willow/reference/dense.hpp"
@@ -24,20 +26,37 @@ Pieces textsOf(const View& view) {
   return texts;
 }
 
-/// Sets each element of the output to `function` of the first input's string there.
+/// Sets each element of the output to `function` of the input's there. A column of categories repeats few values, so
+/// the latest results are remembered.
+template <class From, class To, class Function>
+void mapRemembering(const Call& call, const Function& function) {
+  constexpr int kSlotBits = 6;
+  std::array<std::optional<std::pair<uint64_t, To>>, 1 << kSlotBits> known;
+  std::vector<To> results;
+  forEachElement<From>(call.inputs[0], [&](From element) {
+    const auto bits = std::bit_cast<uint64_t>(element);
+    auto& slot = known[bits * 0x9e3779b97f4a7c15 >> (64 - kSlotBits)];
+    if (!slot || slot->first != bits) slot.emplace(bits, function(element));
+    results.push_back(slot->second);
+  });
+  storeDense(results, call.outputs[0]);
+}
+
+/// The same, for a function of the strings' text.
 template <class Wide, class Function>
 void mapTexts(const Call& call, const Function& function) {
-  std::vector<Wide> results;
-  for (const std::string_view text : textsOf(call.inputs[0])) results.push_back(function(text));
-  storeDense(results, call.outputs[0]);
+  const StringTable& table = ActiveStrings::table();
+  mapRemembering<StringHandle, Wide>(call, [&](StringHandle handle) { return function(table.at(handle)); });
 }
 
 StringHandle added(std::string_view text) { return ActiveStrings::table().add(text); }
 
 void joinText(const Call& call) {
-  const Pieces ends = textsOf(call.inputs[1]);
-  auto end = ends.begin();
-  mapTexts<StringHandle>(call, [&](std::string_view start) { return added(std::string(start).append(*end++)); });
+  std::vector<StringHandle> handles;
+  std::ranges::transform(
+      textsOf(call.inputs[0]), textsOf(call.inputs[1]), std::back_inserter(handles),
+      [](std::string_view start, std::string_view end) { return added(std::string(start).append(end)); });
+  storeDense(handles, call.outputs[0]);
 }
 
 template <class Wide>
@@ -51,11 +70,9 @@ std::string printed(Wide number) {
 }
 
 void printNumber(const Call& call) {
-  std::vector<StringHandle> handles;
   visitWide(call.inputs[0].type, [&]<class Wide>(Wide) {
-    forEachElement<Wide>(call.inputs[0], [&](Wide number) { handles.push_back(added(printed(number))); });
+    mapRemembering<Wide, StringHandle>(call, [](Wide number) { return added(printed(number)); });
   });
-  storeDense(handles, call.outputs[0]);
 }
 
 /// An integer may be written as a real number, which is truncated.

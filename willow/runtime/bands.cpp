@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include "willow/interruption.hpp"
 
 namespace willow::runtime {
 namespace {
@@ -45,6 +46,7 @@ class Bands {
     std::map<int64_t, size_t> interiors;
     bindings_.reserve(std::min<int64_t>(count, 4));
     for (int64_t band = 0; band < count; ++band) {
+      InterruptionCheck::poll();
       const int64_t first = rows * band / count, height = rows * (band + 1) / count - first;
       const std::vector<int64_t> own = symbolsFor(step, values.symbols(), {1, first, height});
       DimValues ownValues(own);

@@ -96,7 +96,9 @@ class Binder {
     if (address.space == Operand::Space::Weight) start = weights_[address.buffer].data();
     if (address.space == Operand::Space::Input) start = memory.inputs[address.buffer];
     if (address.space == Operand::Space::Output) start = memory.outputs[address.buffer];
-    return static_cast<std::byte*>(start) + address.offset;
+    // An empty tensor may have no address, and kernels add to those that they get.
+    alignas(64) static std::byte nowhere;
+    return (start ? static_cast<std::byte*>(start) : &nowhere) + address.offset;
   }
   /// For each body of the `index`th step that has some.
   const std::vector<Binder>& bodiesOf(int index) const { return bodies_[index]; }

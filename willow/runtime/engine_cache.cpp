@@ -19,6 +19,7 @@ namespace fs = std::filesystem;
 using runtime::EntryKind;
 
 constexpr std::string_view kExtension = ".willow-cache";
+constexpr fs::perms kReadOnly = fs::perms::owner_read | fs::perms::group_read | fs::perms::others_read;
 constexpr size_t kKeyDigits = 32;
 constexpr std::array<std::string_view, 3> kKindNames{"executable", "source", "interface"};
 
@@ -159,7 +160,7 @@ std::optional<EngineCache::Entry> EngineCache::insert(const Hash& key, EntryKind
 
     fs::create_directories(folder_);
     makeRoomFor(bytes);
-    writeFileAtomically(pathOf(key), parts, {.readOnly = true});
+    writeFileAtomically(pathOf(key), parts, {.permissions = permissions_ & kReadOnly, .isUsers = false});
     std::optional<Entry> entry = open(key);
     // Others may have written meanwhile.
     makeRoomFor(0);

@@ -29,8 +29,9 @@ class EngineCache {
     int threads_ = 1;
   };
 
-  EngineCache(std::filesystem::path folder, int64_t limitBytes, int threads)
-      : folder_(std::move(folder)), limitBytes_(limitBytes), threads_(threads) {}
+  /// Entries hold a model's weights, so they allow no more than `permissions`.
+  EngineCache(std::filesystem::path folder, int64_t limitBytes, int threads, std::filesystem::perms permissions)
+      : folder_(std::move(folder)), limitBytes_(limitBytes), threads_(threads), permissions_(permissions) {}
 
   /// Counts as a use. Absent if there is no such entry, or if its header or its length is wrong.
   std::optional<Entry> open(const Hash& key) const;
@@ -46,6 +47,7 @@ class EngineCache {
   std::filesystem::path folder_;
   int64_t limitBytes_;
   int threads_;
+  std::filesystem::perms permissions_;
 };
 
 /// Differs between any two builds of Willow.

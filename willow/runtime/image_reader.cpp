@@ -15,16 +15,25 @@ const stored::Executable& rootOf(const Image& image) { return *stored::GetExecut
 
 Hash keyOf(const stored::Weight& weight) { return {weight.key_low(), weight.key_high()}; }
 
+/// The verifier holds the elements of a vector only to the alignment of its length.
+template <class Vector>
+const Vector& aligned(const Vector* vector) {
+  const size_t alignment = alignof(std::remove_pointer_t<typename Vector::return_type>);
+  if (vector->size() > 0 && reinterpret_cast<uintptr_t>(vector->Data()) % alignment != 0)
+    fail("the executable is malformed");
+  return *vector;
+}
+
 template <class T>
 std::vector<T> copyOf(const flatbuffers::Vector<T>* numbers) {
-  return {numbers->data(), numbers->data() + numbers->size()};
+  return {aligned(numbers).begin(), numbers->end()};
 }
 
 class Reader {
  public:
   /// Reads the tables that all else refers to.
   explicit Reader(const Image& image) : root_(rootOf(image)) {
-    for (const stored::Symbol* symbol : *root_.symbols()) {
+    for (const stored::Symbol* symbol : aligned(root_.symbols())) {
       symbolDims_.push_back(symbols_->add(
           {static_cast<ir::Symbol::Source>(symbol->source()), symbol->input(), symbol->index(), symbol->example()}));
     }
@@ -142,7 +151,7 @@ class Reader {
       case 3: return copyOf(attribute.floats());
       case 4: return pick(dims_, attribute.dims());
       case 5: return weights_.at(copyOf(attribute.ints()).at(0));
-      default: return get(*attribute.graph());
+      default: return attribute.graph() ? get(*attribute.graph()) : throw std::out_of_range("a graph");
     }
     static_assert(std::variant_size_v<ir::AttributeValue> == 7);
   }
@@ -209,13 +218,39 @@ class Reader {
   std::vector<ir::RecipePtr> weights_;
 };
 
+/// Of the numbers that choosing a variant goes by. Those in its programs are trusted, as any program is.
+void checkSlots(const Executable& executable) {
+  const auto require = [](int64_t number, size_t count) {
+    if (number < 0 || number >= static_cast<int64_t>(count)) throw std::out_of_range("a slot");
+  };
+  const size_t inputs = executable.inputNames.size(), slots = executable.slots.size();
+  require(executable.observedValues, slots + 1);
+  require(static_cast<int64_t>(inputs + executable.observedValues + executable.outputNames.size()), slots + 1);
+  for (const Partition& partition : executable.partitions) {
+    for (const int slot : partition.inputSlots) require(slot, slots);
+    for (const int slot : partition.outputSlots) require(slot, slots);
+    for (const Continuation& one : partition.program.continuations) {
+      require(one.input, partition.inputSlots.size());
+      require(one.output, partition.outputSlots.size());
+    }
+  }
+  for (const auto& [source, input, index, example] : executable.symbols) {
+    using enum ir::Symbol::Source;
+    if (source == Observed) require(input, executable.observedValues);
+    if (source == InputSize || source == InputElement) require(input, inputs);
+    if (source == InputSize) require(index, executable.slots[input].shape.size());
+  }
+}
+
 }  // namespace
 
 Executable load(const Image& image) {
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(image.program.bytes.data()),
                                  image.program.bytes.size(), kMaxDepth, kMaxTables);
   if (!stored::VerifyExecutableBuffer(verifier)) fail("the executable is malformed");
-  return Reader(image).executable();
+  Executable executable = Reader(image).executable();
+  checkSlots(executable);
+  return executable;
 }
 
 std::vector<WeightInfo> describeWeights(const Image& image) {

@@ -24,12 +24,16 @@ Pieces joinImages(const std::vector<Image>& images) {
 
 std::vector<Image> splitImages(const SharedBytes& joined) {
   const std::vector<SharedBytes> sections = splitSections(joined);
+  const auto section = [&](uint64_t number) {
+    if (number >= sections.size()) fail("the index of images is malformed");
+    return sections[number];
+  };
   std::vector<Image> images;
-  for (std::span<const int64_t> index = numbersIn(sections.at(0).bytes); !index.empty();
+  for (std::span<const int64_t> index = numbersIn(section(0).bytes); !index.empty();
        index = index.subspan(1 + index[0])) {
     if (index[0] < 1 || index[0] >= std::ssize(index)) fail("the index of images is malformed");
-    Image& image = images.emplace_back(Image{sections.at(index[1])});
-    for (const int64_t number : index.subspan(2, index[0] - 1)) image.weights.push_back(sections.at(number));
+    Image& image = images.emplace_back(Image{section(index[1])});
+    for (const int64_t number : index.subspan(2, index[0] - 1)) image.weights.push_back(section(number));
   }
   return images;
 }

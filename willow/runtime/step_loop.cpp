@@ -103,7 +103,8 @@ class StepLoop {
     for (size_t i = 0; i < loop.carried.size(); ++i) {
       if (!loop.carried[i].spareOffset) moveToResult(i);
     }
-    for (bool toSpare = false; goesOn; toSpare = !toSpare) {
+    // The body writes `goesOn`, as its first output.
+    for (bool toSpare = false; holds(outputs[0]); toSpare = !toSpare) {
       throwIfInterrupted(options_);
       for (size_t i = 0; i < loop.carried.size(); ++i) {
         const std::optional<int64_t>& spare = loop.carried[i].spareOffset;

@@ -45,12 +45,12 @@ void checkLimit(int64_t needed, int64_t limit) {
 
 }  // namespace
 
-Variant::Variant(Image image, const Targets& targets) : image_(std::move(image)), executable_(load(image_)) {
+Variant::Variant(Image image, const Targets& targets) try : image_(std::move(image)), executable_(load(image_)) {
   for (const Partition& partition : executable_.partitions) {
     runners_.push_back(targets.at(partition.target)->load(partition.program));
   }
   for (const ir::Symbol& symbol : executable_.symbols) {
-    const int slot = static_cast<int>(executable_.inputNames.size()) + symbol.input;
+    const int64_t slot = std::ssize(executable_.inputNames) + symbol.input;
     const auto source = std::ranges::find_if(
         executable_.partitions, [&](const Partition& one) { return std::ranges::count(one.outputSlots, slot) > 0; });
     symbolLevels_.push_back(symbol.source == ir::Symbol::Source::Observed
@@ -59,6 +59,10 @@ Variant::Variant(Image image, const Targets& targets) : image_(std::move(image))
   }
   for (const ir::Guard& guard : executable_.guards) guardLevels_.push_back(levelOf(guard.dim, symbolLevels_));
   continuations_ = continuationsOf(executable_);
+} catch (const std::out_of_range&) {
+  fail("the executable is malformed: it refers to something that it lacks");
+} catch (const std::bad_variant_access&) {
+  fail("the executable is malformed: an attribute is of the wrong kind");
 }
 
 std::optional<RunList<int64_t>> Variant::accept(const NamedTensors& feed) const {
@@ -115,6 +119,16 @@ void Variant::checkBuffers(const NamedTensors& feed, const NamedTensors& outputs
   }
 }
 
+Tensor Variant::allocateSlot(int slot, SymbolValues symbols, bool& isHuge) const {
+  const DataType type = executable_.slots[slot].element;
+  Shape shape = ir::evaluate(executable_.slots[slot].shape, symbols);
+  const int64_t bytes = byteCount(type, shape);
+  if (bytes < BlockPool::kMostReusedByMalloc) return {type, std::move(shape)};
+  isHuge = true;
+  const std::shared_ptr<std::byte> block = hugeBlocks_->lend(bytes);
+  return Tensor::borrow(type, std::move(shape), block.get(), block);
+}
+
 size_t Variant::stretchEnd(size_t first) const {
   size_t end = runners_.size();
   for (const size_t level : symbolLevels_) end = level > first ? std::min(end, level) : end;
@@ -161,10 +175,9 @@ std::optional<std::vector<ir::Symbol>> Variant::run(RunList<int64_t> values, con
   };
   // Until the guards on what a run observes have held, the shapes of its outputs are only assumed.
   if (executable_.observedValues == 0) checkBuffers();
+  bool isHuge = false;
   const auto provide = [&](int slot) {
-    const ir::Type& type = executable_.slots[slot];
-    if (!slots[slot] || !fits(*slots[slot], slot))
-      slots[slot] = &(made[slot] = Tensor(type.element, ir::evaluate(type.shape, symbols)));
+    if (!slots[slot] || !fits(*slots[slot], slot)) slots[slot] = &(made[slot] = allocateSlot(slot, symbols, isHuge));
   };
   const auto tensorsIn = [&](const std::vector<int>& numbers) {
     RunList<const Tensor*> tensors;
@@ -191,6 +204,7 @@ std::optional<std::vector<ir::Symbol>> Variant::run(RunList<int64_t> values, con
     if (!guardsHold(static_cast<int>(end), symbols)) return observed;
   }
 
+  if (!isHuge) hugeBlocks_->rest();
   if (executable_.observedValues > 0) checkBuffers();
   outputs.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i) {

@@ -5,6 +5,7 @@
 
 #include "willow/runtime/image.hpp"
 #include "willow/support/extents.hpp"
+#include "willow/support/memory.hpp"
 
 namespace willow::runtime {
 
@@ -43,6 +44,8 @@ class Variant {
 
  private:
   size_t firstOutputSlot() const { return executable_.inputNames.size() + executable_.observedValues; }
+  /// Sets `isHuge` if it takes one of `hugeBlocks_`.
+  Tensor allocateSlot(int slot, SymbolValues symbols, bool& isHuge) const;
   bool guardsHold(int level, SymbolValues symbols) const;
 
   /// The partitions from `first` on that need no symbol which is not known by then.
@@ -55,6 +58,8 @@ class Variant {
   /// For each symbol and each guard, how many partitions have run when it is known.
   std::vector<int> symbolLevels_, guardLevels_;
   std::vector<Continuation> continuations_;
+  /// For huge results, whose fresh pages would take longer to bring in than to fill.
+  std::shared_ptr<BlockPool> hugeBlocks_ = std::make_shared<BlockPool>();
 };
 
 }  // namespace willow::runtime

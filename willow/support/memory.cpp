@@ -1,6 +1,7 @@
 #include "willow/support/memory.hpp"
 
 #include <sys/mman.h>
+#include "willow/interruption.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -25,12 +26,12 @@ std::byte* alignUp(void* block, int64_t alignment) {
   return static_cast<std::byte*>(block) + (-reinterpret_cast<uintptr_t>(block) & (alignment - 1));
 }
 
-/// The C library reuses smaller blocks by itself, and keeping larger ones would add much to the peak.
+/// For BlockReuse. The C library holds on to smaller blocks, and keeping larger ones would add much to the peak.
 constexpr int64_t kLeastReusedBytes = 128 << 10, kMostReusedBytes = 32 << 20;
 /// A weight passes through up to four forms on its way to being packed.
 constexpr size_t kMostIdleBlocks = 4;
 
-thread_local std::shared_ptr<BlockReuse::Pool> currentPool;
+thread_local std::shared_ptr<BlockPool> currentPool;
 
 std::shared_ptr<std::byte> allocateFresh(int64_t bytes) {
   // Not aligned_alloc, whose leftovers keep glibc from reusing a freed block for the next request of the same size.
@@ -41,45 +42,44 @@ std::shared_ptr<std::byte> allocateFresh(int64_t bytes) {
 
 }  // namespace
 
-/// The blocks that it has lent may outlive it, and be freed on any thread.
-class BlockReuse::Pool : public std::enable_shared_from_this<Pool> {
- public:
-  Pool() { idle_.reserve(kMostIdleBlocks + 1); }
+std::shared_ptr<std::byte> BlockPool::lend(int64_t bytes) {
+  const Block block = take(bytes);
+  return {block.memory.get(), [block, home = weak_from_this()](std::byte*) {
+            if (const auto pool = home.lock()) pool->keep(block);
+          }};
+}
 
-  std::shared_ptr<std::byte> lend(int64_t bytes) {
-    const Block block = take(bytes);
-    return {block.memory.get(), [block, home = weak_from_this()](std::byte*) {
-              if (const auto pool = home.lock()) pool->keep(block);
-            }};
+BlockPool::Block BlockPool::take(int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  rests_ = false;
+  idle_.reserve(kMostIdleBlocks + 1);
+  const auto fitting = std::ranges::lower_bound(idle_, bytes, {}, &Block::bytes);
+  // A block may be lent for long, so it should not be far too large.
+  if (fitting == idle_.end() || fitting->bytes / 2 > std::max(bytes, kMostReusedByMalloc)) {
+    // Huge blocks that no longer fit would otherwise pile up as sizes grow.
+    if (bytes > kMostReusedByMalloc) idle_.clear();
+    return {bytes, allocateFresh(bytes)};
   }
+  Block block = std::move(*fitting);
+  idle_.erase(fitting);
+  return block;
+}
 
- private:
-  struct Block {
-    int64_t bytes;
-    std::shared_ptr<std::byte> memory;
-  };
+void BlockPool::rest() {
+  if (rests_) return;
+  const std::lock_guard lock(mutex_);
+  rests_ = true;
+  idle_.clear();
+}
 
-  Block take(int64_t bytes) {
-    const std::lock_guard lock(mutex_);
-    const auto fitting = std::ranges::lower_bound(idle_, bytes, {}, &Block::bytes);
-    if (fitting == idle_.end()) return {bytes, allocateFresh(bytes)};
-    Block block = std::move(*fitting);
-    idle_.erase(fitting);
-    return block;
-  }
+void BlockPool::keep(const Block& block) {
+  const std::lock_guard lock(mutex_);
+  if (rests_) return;
+  idle_.insert(std::ranges::lower_bound(idle_, block.bytes, {}, &Block::bytes), block);
+  if (idle_.size() > kMostIdleBlocks) idle_.erase(idle_.begin());
+}
 
-  void keep(const Block& block) {
-    const std::lock_guard lock(mutex_);
-    idle_.insert(std::ranges::lower_bound(idle_, block.bytes, {}, &Block::bytes), block);
-    if (idle_.size() > kMostIdleBlocks) idle_.erase(idle_.begin());
-  }
-
-  std::mutex mutex_;
-  /// The smallest is first.
-  std::vector<Block> idle_;
-};
-
-BlockReuse::BlockReuse() : outer_(std::exchange(currentPool, std::make_shared<Pool>())) {}
+BlockReuse::BlockReuse() : outer_(std::exchange(currentPool, std::make_shared<BlockPool>())) {}
 BlockReuse::~BlockReuse() { currentPool = std::move(outer_); }
 
 std::shared_ptr<std::byte> allocate(int64_t bytes) {
@@ -93,6 +93,7 @@ std::shared_ptr<std::byte> allocatePages(int64_t bytes, int threads) {
   if (block == MAP_FAILED) failToAllocate(bytes);
   std::shared_ptr<std::byte> pages(static_cast<std::byte*>(block), [bytes](std::byte* start) { munmap(start, bytes); });
   Team(threads).run(ceilDiv(bytes, kChunkBytes), [&](int64_t chunk, int) {
+    InterruptionCheck::poll();
     madvise(pages.get() + chunk * kChunkBytes, std::min(kChunkBytes, bytes - chunk * kChunkBytes), MADV_POPULATE_WRITE);
   });
   return pages;

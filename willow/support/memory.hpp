@@ -1,9 +1,14 @@
 // Aligned blocks of host memory.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <vector>
+
+#include "willow/support/fork_safe_mutex.hpp"
 
 namespace willow {
 
@@ -17,6 +22,31 @@ std::shared_ptr<std::byte> allocate(int64_t bytes);
 /// That many threads bring them in, which is quicker than a fault for each.
 std::shared_ptr<std::byte> allocatePages(int64_t bytes, int threads);
 
+/// Keeps a few freed blocks for later requests. Those that it has lent may outlive it, and be freed on any thread.
+class BlockPool : public std::enable_shared_from_this<BlockPool> {
+ public:
+  /// The C library gives any larger block back to the system as soon as it is freed.
+  static constexpr int64_t kMostReusedByMalloc = 32 << 20;
+
+  std::shared_ptr<std::byte> lend(int64_t bytes);
+  /// Frees what it keeps, and keeps nothing more until it next lends.
+  void rest();
+
+ private:
+  struct Block {
+    int64_t bytes;
+    std::shared_ptr<std::byte> memory;
+  };
+
+  Block take(int64_t bytes);
+  void keep(const Block& block);
+
+  std::mutex& mutex_ = forkSafeMutex();
+  std::atomic<bool> rests_ = true;
+  /// The smallest is first.
+  std::vector<Block> idle_;
+};
+
 /// While one lives, the large blocks that its thread gets from `allocate` are used again once they are freed. The C
 /// library would give them back to the system, and a series of large temporaries would then fault on every page.
 class BlockReuse {
@@ -26,10 +56,8 @@ class BlockReuse {
   BlockReuse(const BlockReuse&) = delete;
   BlockReuse& operator=(const BlockReuse&) = delete;
 
-  class Pool;
-
  private:
-  std::shared_ptr<Pool> outer_;
+  std::shared_ptr<BlockPool> outer_;
 };
 
 }  // namespace willow

@@ -43,25 +43,12 @@ int64_t positiveInteger(const NodeReader& node, std::string_view name) {
   return node.integer(name);
 }
 
-Value* withShape(const NodeReader& node, Value* x, const Dims& shape) {
-  const auto equal = [&](const Dim& a, const Dim& b) { return node.symbols().equal(a, b); };
-  if (!std::ranges::equal(x->shape(), shape, equal))
-    fail("{}, but must be {}", describe(x), ir::Type{x->element(), shape}.describe());
-  return x;
-}
-
 Value* channelsFirst(NodeReader& node, Value* x) {
   requireRankAtLeast(x, 3);
-  Ints order = ir::identityPermutation(x->rank());
-  std::rotate(order.begin() + 1, order.end() - 1, order.end());
-  return node.transpose(x, order);
+  return node.moveAxis(x, x->rank() - 1, 1);
 }
 
-Value* channelsLast(NodeReader& node, Value* x) {
-  Ints order = ir::identityPermutation(x->rank());
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return node.transpose(x, order);
-}
+Value* channelsLast(NodeReader& node, Value* x) { return node.moveAxis(x, 1, x->rank() - 1); }
 
 Value* plusInput(NodeReader& node, Value* x, size_t index) {
   Value* term = node.optionalInput(index);

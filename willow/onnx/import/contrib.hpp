@@ -31,8 +31,6 @@ SourceAttributes windowOptions(SourceAttributes others);
 
 /// An attribute that must be given.
 int64_t positiveInteger(const NodeReader& node, std::string_view name);
-/// Returns x. Throws unless it has that shape.
-Value* withShape(const NodeReader& node, Value* x, const Dims& shape);
 /// x plus the node's input at that index, if it has one, which must not widen x.
 Value* plusInput(NodeReader& node, Value* x, size_t index);
 /// Moves the last axis of x to the second place, or back.

@@ -1,6 +1,6 @@
 #include "willow/onnx/import/importer.hpp"
 
-#include <ranges>
+#include <algorithm>
 #include <set>
 
 #include "willow/onnx/import/boundary.hpp"
@@ -10,68 +10,10 @@
 #include "willow/onnx/import/pictures.hpp"
 #include "willow/onnx/import/scope.hpp"
 #include "willow/support/extents.hpp"
-#include "willow/support/external_data.hpp"
 #include "willow/text.hpp"
 
 namespace willow::importer {
 namespace {
-
-namespace fs = std::filesystem;
-
-std::set<std::string_view> initializerNames(const SourceGraph& graph) {
-  std::set<std::string_view> names;
-  for (const StoredTensor& initializer : graph.initializers) names.insert(initializer.name());
-  return names;
-}
-
-TensorSpec specOf(const Declaration& declaration) {
-  TensorSpec spec{std::string(declaration.name), declaration.type, std::nullopt};
-  spec.form = declaration.form;
-  spec.isOptional = declaration.isOptional;
-  spec.keyType = declaration.keyType;
-  if (!declaration.shape) return spec;
-  spec.shape.emplace();
-  for (const DeclaredSize& size : *declaration.shape) {
-    spec.shape->push_back(std::max<int64_t>(size.value, -1));
-    spec.sizeNames.emplace_back(size.name);
-  }
-  return spec;
-}
-
-/// Empty unless a ZipMap makes the tensor.
-std::vector<MapKey> keysOf(const SourceGraph& graph, std::string_view name) {
-  for (const SourceNode& node : std::views::reverse(graph.nodes)) {
-    if (node.inputs.size() != 1 || node.outputs.size() != 1 || node.outputs[0] != name) continue;
-    if (node.op == "Identity") name = node.inputs[0];
-    if (node.op != "ZipMap") continue;
-    std::vector<MapKey> keys;
-    for (const SourceAttribute& labels : node.attributes) {
-      if (const auto* numbers = std::get_if<Ints>(&labels.value))
-        keys.insert(keys.end(), numbers->begin(), numbers->end());
-      if (const auto* texts = std::get_if<Names>(&labels.value)) {
-        for (const std::string_view text : *texts) keys.emplace_back(std::string(text));
-      }
-    }
-    return keys;
-  }
-  return {};
-}
-
-void count(const SourceGraph& graph, Interface& interface) {
-  const auto countElements = [&](const StoredTensor& tensor) {
-    withPlace([&] { return fmt::format("initializer '{}'", tensor.name()); },
-              [&] { interface.parameters = checkedAdd(interface.parameters, elementCount(*tensor.spec().shape)); });
-  };
-  std::ranges::for_each(graph.initializers, countElements);
-  for (const SourceNode& node : graph.nodes) {
-    ++interface.ops[node.qualifiedOp()];
-    for (const SourceAttribute& attribute : node.attributes) {
-      const auto* tensor = std::get_if<std::shared_ptr<const StoredTensor>>(&attribute.value);
-      if (tensor && node.op == "Constant") countElements(**tensor);
-      if (attribute.graph()) count(*attribute.graph(), interface);
-    }
-  }
-}
 
 void addInputs(Scope& scope, ir::Graph& graph, const SourceGraph& source, const Examples& examples,
                const std::map<std::string, PictureInput>& pictures) {
@@ -207,45 +149,6 @@ void keepConstantStrings(const ir::Graph& graph, const StringTable& all, StringT
 }
 
 }  // namespace
-
-ModelFiles readModelFiles(const fs::path& path) {
-  ModelFiles files{readFile(path)};
-  for (const std::string_view location : parseModel(files.model).locations) {
-    const auto [file, isNew] = files.external.try_emplace(std::string(location));
-    if (isNew) file->second = readFile(externalPath(path, location));
-  }
-  return files;
-}
-
-std::map<std::string, ir::RecipePtr> readWeights(const ModelFiles& files) {
-  std::map<std::string, ir::RecipePtr> weights;
-  for (const StoredTensor& initializer : parseModel(files.model).graph.initializers) {
-    weights.emplace(initializer.name(), initializer.recipe(files.external));
-  }
-  return weights;
-}
-
-Interface readInterface(const SharedBytes& bytes) {
-  const SourceModel model = parseModel(bytes);
-  const std::set<std::string_view> optional = initializerNames(model.graph);
-  Interface interface;
-  for (const Declaration& input : model.graph.inputs) {
-    (optional.contains(input.name) ? interface.optionalInputs : interface.inputs).push_back(specOf(input));
-    for (size_t axis = 0; input.form == Form::Tensor && input.shape && axis < input.shape->size(); ++axis) {
-      const auto& [value, name] = (*input.shape)[axis];
-      if (value < 0 && !name.empty()) interface.namedSizes[std::string(name)].emplace_back(input.name, axis);
-    }
-  }
-  for (const Declaration& output : model.graph.outputs)
-    interface.outputs.emplace_back(specOf(output)).keys = keysOf(model.graph, output.name);
-  for (const StoredTensor& initializer : model.graph.initializers) interface.weights.push_back(initializer.spec());
-  count(model.graph, interface);
-  interface.about = model.about;
-  interface.metadata = model.metadata;
-  const std::set locations(model.locations.begin(), model.locations.end());
-  interface.externalFiles.assign(locations.begin(), locations.end());
-  return interface;
-}
 
 Imported import(const ModelFiles& files, const Examples& examples, const CompileOptions& options) {
   const std::vector<std::string>& outputs = options.outputs;

@@ -30,8 +30,6 @@ ModelFiles readModelFiles(const std::filesystem::path& path);
 struct Interface : ModelSummary {
   /// The initializers of the main graph.
   std::vector<TensorSpec> weights;
-  /// The locations of its external data, in order, each once.
-  std::vector<std::string> externalFiles;
   /// For each name that the inputs give to an open size, the inputs and axes that bear it. They need not be equal.
   std::map<std::string, std::vector<std::pair<std::string, size_t>>> namedSizes;
 };

@@ -49,9 +49,7 @@ Value* arranged(NodeReader& node, Value* stack, const Walk& walk) {
     strides[0] = -1;
     stack = node.add(op::Slice, {stack}, {key::starts(starts), key::strides(strides), key::shape(stack->shape())});
   }
-  Ints permutation = axesFrom(1, rank);
-  permutation.insert(permutation.begin() + axisWithin(walk.axis, rank), 0);
-  return node.transpose(stack, permutation);
+  return node.moveAxis(stack, 0, axisWithin(walk.axis, rank));
 }
 
 /// The one element of a trip count or a condition, with no axes.

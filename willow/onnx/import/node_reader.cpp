@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "willow/ir/image_ops.hpp"
 #include "willow/ir/quantized_ops.hpp"
 #include "willow/ir/shape_rules.hpp"
 #include "willow/onnx/import/ops/text.hpp"
@@ -61,6 +62,13 @@ std::optional<Ints> NodeReader::integersFrom(std::string_view name, size_t index
   return dims ? std::optional(specialize(*dims)) : std::nullopt;
 }
 
+Value* NodeReader::moveAxis(Value* x, int64_t from, int64_t to) {
+  Ints order = ir::identityPermutation(x->rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return transpose(x, std::move(order));
+}
+
 Value* NodeReader::widened(Value* x) {
   return isFloat(x->element()) && bitsOf(x->element()) < 32 ? cast(x, DataType::FLOAT) : x;
 }
@@ -78,6 +86,15 @@ Value* NodeReader::positions(const Dim& count, int64_t axis, int rank) {
 Value* NodeReader::reduce(Value* x, Ints axes, ir::Reduction reduction) {
   std::ranges::sort(axes);
   return axes.empty() ? x : add(op::Reduce, {x}, {key::axes(std::move(axes)), key::reduction(reduction)});
+}
+
+bool NodeReader::hasShape(const Value* x, const Dims& shape) const {
+  return std::ranges::equal(x->shape(), shape, [&](const Dim& a, const Dim& b) { return symbols().equal(a, b); });
+}
+
+Value* NodeReader::withShape(Value* x, const Dims& shape) const {
+  ir::requireShape({{&x, 1}, {}, symbols()}, 0, shape);
+  return x;
 }
 
 void NodeReader::requireBroadcastsTo(Value* x, const Dims& shape) const {

@@ -100,6 +100,10 @@ class NodeReader : public ir::Editor {
   Value* like(const Value* x, double value) { return scalar(x->element(), value); }
   /// The one element of x, with no axes.
   Value* asScalar(Value* x) { return reshape(x, {}); }
+  /// The elements of x along one axis.
+  Value* flat(Value* x) { return reshape(x, {x->type().size()}); }
+  /// Takes one axis to another position, and keeps the order of the rest.
+  Value* moveAxis(Value* x, int64_t from, int64_t to);
   /// Takes 16-bit floats to float32, so that a lowering in several steps rounds once and does not overflow on the way.
   Value* widened(Value* x);
   /// An int64 tensor of that shape.
@@ -108,6 +112,9 @@ class NodeReader : public ir::Editor {
   Value* positions(const Dim& count, int64_t axis, int rank);
   /// The axes stay, with size 1.
   Value* reduce(Value* x, Ints axes, ir::Reduction reduction);
+  bool hasShape(const Value* x, const Dims& shape) const;
+  /// Returns x, and throws unless it has that shape.
+  Value* withShape(Value* x, const Dims& shape) const;
   /// Throws unless x broadcasts to exactly that shape.
   void requireBroadcastsTo(Value* x, const Dims& shape) const;
 

@@ -295,7 +295,31 @@ std::string SourceNode::label() const {
 
 std::string SourceNode::qualifiedOp() const { return fmt::format("{}{}{}", domain, domain.empty() ? "" : ".", op); }
 
-SourceModel parseModel(const SharedBytes& bytes) { return Parser(bytes, Hash::of("initializer")).model(bytes.bytes); }
+TensorSpec specOf(const Declaration& declaration) {
+  TensorSpec spec{std::string(declaration.name), declaration.type, std::nullopt};
+  spec.form = declaration.form;
+  spec.isOptional = declaration.isOptional;
+  spec.keyType = declaration.keyType;
+  if (!declaration.shape) return spec;
+  spec.shape.emplace();
+  for (const DeclaredSize& size : *declaration.shape) {
+    spec.shape->push_back(std::max<int64_t>(size.value, -1));
+    spec.sizeNames.emplace_back(size.name);
+  }
+  return spec;
+}
+
+std::set<std::string_view> initializerNames(const SourceGraph& graph) {
+  std::set<std::string_view> names;
+  for (const StoredTensor& initializer : graph.initializers) names.insert(initializer.name());
+  return names;
+}
+
+SourceModel parseModel(const SharedBytes& bytes) {
+  if (bytes.bytes.starts_with("version https://git-lfs"))
+    fail("this is not in ONNX's format, but a pointer of Git LFS: fetch the model with `git lfs pull`");
+  return Parser(bytes, Hash::of("initializer")).model(bytes.bytes);
+}
 
 SourceFunction parseFunction(const SharedBytes& bytes) {
   return Parser(bytes, Hash::of(bytes.bytes)).function(bytes.bytes);

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -72,6 +73,8 @@ struct Declaration {
   DataType keyType = DataType::UNDEFINED;
 };
 
+TensorSpec specOf(const Declaration& declaration);
+
 struct SourceGraph {
   std::vector<SourceNode> nodes;
   std::vector<StoredTensor> initializers;
@@ -79,6 +82,8 @@ struct SourceGraph {
   std::vector<Declaration> outputs;
   std::string_view name, description;
 };
+
+std::set<std::string_view> initializerNames(const SourceGraph& graph);
 
 struct SourceFunction {
   std::string_view name;

@@ -89,9 +89,8 @@ std::vector<std::string_view> StoredTensor::locations() const {
 }
 
 TensorSpec StoredTensor::spec() const {
-  const int64_t type = parts_.empty() ? type_ : parts_.front().type_;
-  const bool isDefined = type > 0 && type <= static_cast<int64_t>(DataType::INT2);
-  return {std::string(name_), isDefined ? dataTypeFromOnnx(type) : DataType::UNDEFINED, shape_};
+  const bool isDefined = type_ > 0 && type_ <= static_cast<int64_t>(DataType::INT2);
+  return {std::string(name_), isDefined ? dataTypeFromOnnx(type_) : DataType::UNDEFINED, shape_};
 }
 
 ir::RecipePtr StoredTensor::recipe(const ExternalFiles& files) const {
@@ -122,7 +121,11 @@ SharedBytes StoredTensor::elements(const ExternalFiles& files) const {
   if (data.bytes.size() != needed) {
     fail("{} takes {} bytes, but its data has {}", describe(type, shape_), needed, data.bytes.size());
   }
-  return data;
+  if (type != DataType::BOOL || std::ranges::all_of(data.bytes, [](uint8_t byte) { return byte <= 1; })) return data;
+  // Any byte but 0 is true, and kernels take only 1.
+  std::string truths(data.bytes);
+  for (char& byte : truths) byte = static_cast<char>(byte != 0);
+  return SharedBytes::of(std::move(truths));
 }
 
 SharedBytes StoredTensor::externalElements(const ExternalFiles& files) const {

@@ -79,7 +79,7 @@ ConvChoice chooseDenseConv(const Arithmetic& arithmetic, const kernels::Window& 
        {Method::Plain,
         constantWeights && groups == 1 && run >= kShortestStagedRun ? arithmetic.fastest : Method::Plain}) {
     consider({ConvAlgorithm::Direct, method}, images * y.outputs * x.outputs, depth, 1, 0);
-    if (y.stride * x.stride != 1) continue;
+    if (y.stride * x.stride != 1 || !arithmetic.allowsWinograd) continue;
     if (method != Method::Plain && kernels::Slabs({isa, channels, filters, method}).count() > 1) continue;
     for (int64_t index = 0; index < std::ssize(kernels::kWinogradForms); ++index) {
       const kernels::WinogradForm& form = kernels::kWinogradForms[index];

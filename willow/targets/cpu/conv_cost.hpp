@@ -11,6 +11,7 @@ struct Arithmetic {
   kernels::Isa isa = kernels::Isa::Baseline;
   /// The balanced method that may be used, or else Plain.
   kernels::Method fastest = kernels::Method::Plain;
+  bool allowsWinograd = true;
 };
 
 /// Only constant weights are balanced.

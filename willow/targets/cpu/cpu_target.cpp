@@ -73,7 +73,7 @@ class CpuTarget final : public runtime::Target {
     passes::foldConstants(graph);
     lowerQuantized(graph, isa_);
     mergeHeads(graph, isa_);
-    selectAlgorithms(graph, {isa_, fastestMethod()});
+    selectAlgorithms(graph, {isa_, fastestMethod(), isEnabled(kWinograd)});
     passes::applyPatterns(graph, {passes::padWithConcats});
     passes::applyPatterns(graph,
                           {[this](passes::Rewriter& rewriter, ir::Node& node) { return foldPacking(rewriter, node); }});

@@ -7,7 +7,8 @@
 namespace willow::cpu {
 
 inline constexpr std::string_view kFuseBands = "fuseBands", kFuseElementwise = "fuseElementwise",
-                                  kPairProducts = "pairProducts", kUpdateInPlace = "updateInPlace";
+                                  kPairProducts = "pairProducts", kUpdateInPlace = "updateInPlace",
+                                  kWinograd = "winograd";
 
 /// `threads` is how many a run, or the packing of weights, may use. `disabled` may name the rewrites above. `half`
 /// allows 16-bit arithmetic.

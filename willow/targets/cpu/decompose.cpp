@@ -30,7 +30,18 @@ Value* normalizedByGroups(Rewriter& rewriter, const Node& norm, Value* x, int64_
 
 bool decomposeInstanceNorm(Rewriter& rewriter, Node& norm) {
   if (!norm.is(core::InstanceNorm) || norm.output()->element() != DataType::FLOAT) return false;
-  return rewriter.replace(normalizedByGroups(rewriter, norm, norm.input(0), 1));
+  Value* x = norm.input(0);
+  if (!liesInPlanes(x, norm.output())) return rewriter.replace(normalizedByGroups(rewriter, norm, x, 1));
+  Value* rows =
+      rewriter.add(core::LayerNorm, {x, rewriter.scalar(DataType::FLOAT, 1), rewriter.scalar(DataType::FLOAT, 0)},
+                   {key::axis(2), key::epsilon(norm[key::epsilon])});
+  return passes::finishNorm(rewriter, norm, rows);
+}
+
+/// Float64 has kernels only for reductions and elementwise ops.
+bool decomposeWide(Rewriter& rewriter, Node& node) {
+  return node.outputCount() == 1 && node.output()->element() == DataType::DOUBLE &&
+         (passes::decomposeNorm(rewriter, node) || passes::decomposeSoftmax(rewriter, node));
 }
 
 /// A group norm is spelled as an InstanceNorm between two Reshapes, which would each copy a channels-last picture.
@@ -73,63 +84,33 @@ bool flattenLayerNorm(Rewriter& rewriter, Node& norm) {
   return rewriter.replace(apart ? rewriter.add(core::Add, {rewriter.add(core::Mul, {result, scale}), bias}) : result);
 }
 
-/// Applies a pool or a Resize along one axis of x alone, as a picture of one row whose channels are all the other axes.
-/// Its lists of attributes cover the last two axes, or all four, and `index` is the axis's place in the node's own.
-Value* alongOneAxis(Rewriter& rewriter, const Node& node, Value* x, int64_t axis, int64_t index) {
-  ir::Ints order = ir::identityPermutation(x->rank());
-  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
-  Dims shape = ir::permuted(x->shape(), order);
-  const Dim channels = product(std::span(shape).first(shape.size() - 1));
-  Value* rows = rewriter.reshape(rewriter.transpose(x, order), {1, channels, 1, shape.back()});
-  shape.back() = node.output()->shape()[axis];
-
-  ir::Attributes attributes = node.attributes();
-  if (node.is(core::Resize)) {
-    attributes =
-        attributes.with({key::shape({1, channels, 1, shape.back()}), key::scales({1, 1, 1, node[key::scales][index]})});
-  } else {
-    for (const auto& list : {key::window, key::strides, key::dilations}) attributes.set(list({1, node[list][index]}));
-    for (const auto& list : {key::before, key::after}) attributes.set(list({0, node[list][index]}));
-    attributes.set(key::shape({1, shape.back()}));
-  }
-  return rewriter.transpose(rewriter.reshape(rewriter.add(node.op(), {rows}, attributes), shape),
-                            ir::inversePermutation(order));
+/// Dynamic quantisation needs a tensor's least and greatest element. Each becomes the same node, and those are merged
+/// later.
+bool foldBothExtremes(Rewriter& rewriter, Node& reduce) {
+  const auto folds = [](const Node* node, Reduction extreme) {
+    return node->is(core::Reduce) && (*node)[key::reduction] == extreme &&
+           node->output()->element() == DataType::FLOAT && node->output()->rank() > 0 &&
+           std::ssize((*node)[key::axes]) == node->output()->rank();
+  };
+  const bool isMax = folds(&reduce, Reduction::Max);
+  if (!isMax && !folds(&reduce, Reduction::Min)) return false;
+  const auto isOther = [&](const Node* user) {
+    return user->is(op::Extremes) || folds(user, isMax ? Reduction::Min : Reduction::Max);
+  };
+  return std::ranges::any_of(reduce.input(0)->users(), isOther) &&
+         rewriter.replace(
+             rewriter.addNode(op::Extremes, reduce.inputs(), {key::shape(reduce.output()->shape())}).output(isMax));
 }
 
-/// Pools and Resize are separable. That serves the ranks that have no kernel, and pictures whose few channels would
-/// leave most lanes idle.
-bool separateAxes(Rewriter& rewriter, Node& node) {
-  constexpr int64_t kFewChannels = 2;
-  const bool resizes = node.is(core::Resize);
-  if (!resizes && !node.is(core::MaxPool) && !node.is(core::AveragePool)) return false;
-  Value* x = node.input(0);
-  if (x->element() != DataType::FLOAT) return false;
-  if (hasTunedKernel(node)) {
-    const bool isThin = x->rank() == 4 && x->shape()[1].constant().value_or(kFewChannels + 1) <= kFewChannels;
-    if (!isThin || x->shape()[2] == 1) return false;
-  }
-  for (int64_t axis = resizes ? 0 : 2; axis < node.output()->rank(); ++axis) {
-    const double scale = resizes ? node[key::scales][axis] : 0;
-    if (resizes && x->shape()[axis] == node.output()->shape()[axis] && (scale == 0 || scale == 1)) continue;
-    x = alongOneAxis(rewriter, node, x, axis, resizes ? axis : axis - 2);
-  }
-  return rewriter.replace(x);
-}
-
-/// A model's outputs lie in planes. So one that is upsampled, such as a map of classes, has its columns done while it
-/// is small, and then its rows, with each plane as a picture of one column whose channels are the plane's columns.
-bool upsampleInPlanes(Rewriter& rewriter, Node& resize) {
-  constexpr int64_t kLeastFactor = 2, kLeastColumns = 32;
-  if (!resize.is(core::Resize) || !hasTunedKernel(resize) || !resize.output()->isGraphOutput()) return false;
-  const Dims &from = resize.input(0)->shape(), &to = resize.output()->shape();
-  if (to[2].example() < kLeastFactor * from[2].example() || to[3].example() < kLeastColumns) return false;
-  const Dim planes = to[0] * to[1];
-  Value* wide = alongOneAxis(rewriter, resize, resize.input(0), 3, 3);
-  Value* columns = rewriter.transpose(rewriter.reshape(wide, {planes, 1, from[2], to[3]}), {0, 3, 2, 1});
-  Value* tall = rewriter.add(core::Resize, {columns},
-                             resize.attributes().with({key::shape({planes, to[3], to[2], 1}),
-                                                       key::scales({1, 1, resize[key::scales][2], 1})}));
-  return rewriter.replace(rewriter.reshape(rewriter.transpose(tall, {0, 3, 2, 1}), to));
+/// An integer convolution copies a slice of its channels-last input for each tap. Planes are better turned once.
+bool turnWindowsOnce(Rewriter& rewriter, Node& transpose) {
+  if (!transpose.is(core::Transpose) || bitsOf(transpose.output()->element()) != 8) return false;
+  const Node* pad = transpose.input(0)->producer(core::Pad);
+  if ((pad ? pad : &transpose)->input(0)->producer()) return false;
+  const auto cuts = [](const Node* user) { return user->is(core::Slice); };
+  return std::ranges::any_of(transpose.output()->users(), cuts) &&
+         rewriter.replace(
+             rewriter.add(op::Copy, {rewriter.add(core::Transpose, transpose.inputs(), transpose.attributes())}));
 }
 
 /// With several filters for each channel, repeating the channels makes it an ordinary depthwise convolution.
@@ -178,8 +159,9 @@ bool dropIdleTaps(Rewriter& rewriter, Node& conv) {
 
 void decompose(ir::Graph& graph) {
   passes::applyPatterns(graph, {decomposeGroupNorm});
-  passes::applyPatterns(graph, {passes::decomposeBatchNorm, decomposeInstanceNorm, flattenLayerNorm, upsampleInPlanes,
-                                separateAxes, dropIdleTaps, repeatDepthwiseChannels});
+  passes::applyPatterns(graph, {passes::decomposeBatchNorm, decomposeWide, decomposeInstanceNorm, flattenLayerNorm,
+                                foldBothExtremes, turnWindowsOnce, dropIdleTaps, repeatDepthwiseChannels});
+  decomposeResampling(graph);
 }
 
 }  // namespace willow::cpu

@@ -133,6 +133,8 @@ Demands demandsOf(const Node& node, Inputs inputs) {
     demandConv(node, inputs, demands);
   } else if (node.is(op::MatMul) || node.is(op::IntegerMatMul) || node.is(op::Distances)) {
     demandMatMul(node, demands);
+  } else if (node.is(core::MatMul)) {
+    demands.output = {rank - 1};
   } else if (node.is(core::Attention)) {
     demandAttention(node, inputs, demands);
   } else if (node.is(core::Reduce) || node.is(core::Softmax) || node.is(core::LogSoftmax)) {
@@ -155,6 +157,11 @@ Demands demandsOf(const Node& node, Inputs inputs) {
     demands.inputs = {{demands.output, std::nullopt, true},
                       {demands.output},
                       {{}, ir::Dims(node[key::shape].begin(), node[key::shape].begin() + axis)}};
+  } else if (node.is(op::Copy)) {
+    demands.output = Demand::rowMajor(rank);
+  } else if (node.is(op::Extremes)) {
+    const AxisOrder order = orderOf(inputs[0]);
+    demands.inputs[0] = {{order.back(), order}};
   } else if (node.is(op::Moments)) {
     demands.inputs[0] = {pixelRows(rank)};
   } else if (node.is(core::Conv)) {

@@ -104,17 +104,19 @@ std::optional<Function> functionOf(const Node& node) {
   return kernels::functionNamed(node.op().name);
 }
 
-/// The registers, wider than floats, that hold all of a node's operands, if there are any.
+/// The narrowest registers other than floats that hold all of a node's operands, and its result if that is an integer.
 std::optional<DataType> wideRegistersFor(const Node& node) {
-  const auto allHave = [&](const auto& fits) {
-    return std::ranges::all_of(node.inputs(),
-                               [&](const Value* x) { return x->element() == DataType::BOOL || fits(x->element()); });
-  };
   const DataType result = node.output()->element();
   if (!isComputable(result) || (isFloat(result) && bitsOf(result) == 16)) return std::nullopt;
-  if (allHave([](DataType type) { return type == DataType::DOUBLE; })) return DataType::DOUBLE;
-  if (allHave([](DataType type) { return isComputable(type) && isInteger(type) && type != DataType::UINT64; }))
-    return DataType::INT64;
+  for (const DataType registers : {DataType::UINT8, DataType::INT32, DataType::INT64, DataType::DOUBLE}) {
+    const auto holds = [&](DataType type) {
+      const bool isNarrower = isComputable(type) && isInteger(type) && bitsOf(type) < bitsOf(registers);
+      return type == registers || type == DataType::BOOL || (isNarrower && isSignedInteger(registers));
+    };
+    // The widest registers may store to any integer.
+    const bool fitsResult = !isInteger(result) || holds(result) || bitsOf(registers) == 64;
+    if (fitsResult && std::ranges::all_of(node.inputs(), holds, &Value::element)) return registers;
+  }
   return std::nullopt;
 }
 
@@ -167,8 +169,8 @@ bool startChain(Rewriter& rewriter, Node& node) {
   const std::optional<DataType> registers = function ? DataType::FLOAT : wideRegistersFor(node);
   if (!registers) return false;
   if (!function) {
-    function = node.is(core::Cast) ? Function::Copy : kernels::functionNamed(node.op().name);
-    if (!function || !kernels::hasWideForm(*registers, *function)) return false;
+    function = node.is(core::Cast) ? Function::Copy : kernels::functionNamed(node.op().name, *registers);
+    if (!function) return false;
   }
   kernels::Instruction instruction{*function};
   std::iota(instruction.operands.begin(), instruction.operands.begin() + std::ssize(node.inputs()), 0);

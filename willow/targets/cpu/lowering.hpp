@@ -9,6 +9,13 @@ namespace willow::cpu {
 
 /// Spells out the ops that have no kernel of their own in terms of those that have.
 void decompose(ir::Graph& graph);
+/// Its last part.
+void decomposeResampling(ir::Graph& graph);
+
+/// Whether an op goes from the model's input to its output, so that working channels-last would cost two copies.
+inline bool liesInPlanes(const ir::Value* input, const ir::Value* output) {
+  return !input->producer() && output->isGraphOutput();
+}
 
 /// Joins convolutions of one tensor whose output channels fit into one vector together.
 void mergeHeads(ir::Graph& graph, kernels::Isa isa);

@@ -19,6 +19,7 @@ constexpr size_t kInstructionNumbers = 4;
 // These ops are made only from core ops whose own shape rules have passed.
 Types givenShape(const ir::Operands& in) { return {{DataType::FLOAT, in.attributes[key::shape]}}; }
 Types givenType(const ir::Operands& in) { return {{in.attributes[key::type], in.attributes[key::shape]}}; }
+Types twoOfGivenShape(const ir::Operands& in) { return {2, givenShape(in)[0]}; }
 Types sameType(const ir::Operands& in) { return {in[0]}; }
 
 Types twoForEachChannel(const ir::Operands& in) {
@@ -34,6 +35,14 @@ bool resizesPictures(const ir::Node& resize) {
     return resize.input(0)->shape()[axis] == resize[key::shape][axis] && (scale == 0 || scale == 1);
   };
   return resize.output()->rank() == 4 && keeps(0) && keeps(1);
+}
+
+bool hasWideKernel(const ir::Node& node) {
+  const DataType type = node.output()->element();
+  if (node.is(ir::op::MatMul)) return type == DataType::DOUBLE || type == DataType::INT32;
+  if (!node.is(ir::op::Reduce) || node[key::reduction] == Reduction::Product) return false;
+  return type == DataType::DOUBLE ||
+         ((type == DataType::INT32 || type == DataType::INT64) && node[key::reduction] != Reduction::Mean);
 }
 
 }  // namespace
@@ -55,6 +64,7 @@ const ir::Op op::PackMatrix{"cpu.PackMatrix", OpKind::Other, 1, 1, {"method", "s
 const ir::Op op::PackCodes{"cpu.PackCodes", OpKind::Other, 2, 3, {"codes", "filter", "shape"}, givenShape};
 const ir::Op op::PackBalanced{"cpu.PackBalanced", OpKind::Other, 1, 1, {"method", "filter", "shape"}, givenShape};
 const ir::Op op::Moments{"cpu.Moments", OpKind::Other, 2, 2, {"epsilon", "members"}, twoForEachChannel};
+const ir::Op op::Extremes{"cpu.Extremes", OpKind::Other, 1, 1, {"shape"}, twoOfGivenShape};
 const ir::Op op::Copy{"cpu.Copy", OpKind::Other, 1, 1, {}, sameType};
 
 ir::Ints encode(const kernels::MapProgram& program) {
@@ -80,7 +90,7 @@ bool hasTunedKernel(const ir::Node& node) {
       node.is(core::Forest) || node.is(core::ScalePixels))
     return true;
   if (node.is(core::ArgExtreme)) return node.input(0)->element() == DataType::FLOAT;
-  if (node.output()->element() != DataType::FLOAT) return false;
+  if (node.output()->element() != DataType::FLOAT) return hasWideKernel(node);
   const int rank = node.output()->rank();
   if (node.is(core::MaxPool) || node.is(core::AveragePool)) return rank <= 4;
   if (node.is(core::Resize)) return resizesPictures(node);

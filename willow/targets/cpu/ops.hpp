@@ -27,7 +27,7 @@ inline constexpr ir::Key<int64_t> members{"members"};
 inline constexpr ir::Key<kernels::Method> method{"method"};
 /// A kernels::MapProgram, as `encode` writes it.
 inline constexpr ir::Key<ir::Ints> program{"program"};
-/// What a program computes in: float32, float64 or int64.
+/// What a program computes in: float32, or one of the types of kernels::mapWide.
 inline constexpr ir::Key<DataType> registers{"registers"};
 inline constexpr ir::Key<ir::Ints> repeats{"repeats"};
 inline constexpr ir::Key<bool> residual{"residual"};
@@ -61,6 +61,8 @@ extern const ir::Op PackBalanced;
 /// (x[N,C,…], scale[C]) {epsilon, members}: for each channel of each sample, the mean and scale / √(variance +
 /// epsilon).
 extern const ir::Op Moments;
+/// (x) {shape}: the least and the greatest of all its elements, each as a tensor of that shape.
+extern const ir::Op Extremes;
 /// (x): the same elements in another layout.
 extern const ir::Op Copy;
 

@@ -84,7 +84,7 @@ bool isSupported(const ir::Node& node) {
   // A sum of no terms has no tile to run on.
   if (!node.is(core::Concat) && !isEmpty(node.output()) && std::ranges::any_of(node.inputs(), isEmpty)) return false;
   if (node.is(core::Pad)) return node[key::padMode] == ir::PadMode::Constant || padsWithinExample(node);
-  if (node.op().kind == ir::OpKind::Movement) return true;
+  if (node.op().kind == ir::OpKind::Movement || node.is(core::GatherAlong)) return true;
   if (node.is(core::Overwrite)) return fillsOneRow(node) && (isNarrowFloat(node.output()) || fitsInt64(node.output()));
   if (!isNarrowFloat(node.output())) return false;
   if (node.is(core::Conv) || node.is(core::MaxPool) || node.is(core::AveragePool)) return node.output()->rank() <= 4;

@@ -6,7 +6,6 @@
 #include "willow/ir/scatter_ops.hpp"
 #include "willow/passes/decompose.hpp"
 #include "willow/passes/passes.hpp"
-#include "willow/reference/sampling.hpp"
 #include "willow/targets/tile/ops.hpp"
 
 namespace willow::tile {
@@ -20,52 +19,24 @@ using ir::Node;
 using ir::Value;
 using passes::Rewriter;
 
-Value* reduced(Rewriter& rewriter, Value* x, ir::Ints axes, ir::Reduction reduction) {
-  return rewriter.add(core::Reduce, {x}, {key::axes(std::move(axes)), key::reduction(reduction)});
-}
-
 /// Taking such a node apart could give sums of no terms, which have no tile to run on.
 bool dropEmptyResult(Rewriter& rewriter, Node& node) {
   if (node.inputs().empty() || !subgraphsOf(node).empty() || node.output()->type().size() != 0) return false;
   return rewriter.replace(rewriter.constant(Tensor(node.output()->element(), ir::examples(node.output()->shape()))));
 }
 
-/// (x − mean) / √(variance + epsilon), over the axes from `first` on.
-Value* normalizedByReductions(Rewriter& rewriter, Value* x, int first, double epsilon) {
-  ir::Ints axes = ir::identityPermutation(x->rank());
-  axes.erase(axes.begin(), axes.begin() + first);
-  Value* centred = rewriter.add(core::Sub, {x, reduced(rewriter, x, axes, ir::Reduction::Mean)});
-  Value* variance = reduced(rewriter, rewriter.add(core::Mul, {centred, centred}), axes, ir::Reduction::Mean);
-  Value* deviation =
-      rewriter.add(core::Sqrt, {rewriter.add(core::Add, {variance, rewriter.scalar(x->element(), epsilon)})});
-  return rewriter.add(core::Mul, {centred, rewriter.add(core::Reciprocal, {deviation})});
-}
-
 bool lowerNorm(Rewriter& rewriter, Node& norm, int64_t longestRow) {
   if (!norm.is(core::InstanceNorm) && !norm.is(core::LayerNorm)) return false;
-  Value *x = norm.input(0), *scale = norm.input(1), *bias = norm.input(2);
-  if (norm.is(core::InstanceNorm)) {
-    scale = rewriter.perChannel(scale, x->rank());
-    bias = rewriter.perChannel(bias, x->rank());
-  }
-  const int first = norm.is(core::InstanceNorm) ? 2 : static_cast<int>(norm[key::axis]);
-  const bool oneShortRow = first + 1 == x->rank() && x->type().dim(-1).example() <= longestRow;
-  Value* normalized = oneShortRow ? rewriter.add(op::Normalize, {x}, {key::epsilon(norm[key::epsilon])})
-                                  : normalizedByReductions(rewriter, x, first, norm[key::epsilon]);
-  return rewriter.replace(rewriter.add(core::Add, {rewriter.add(core::Mul, {normalized, scale}), bias}));
+  Value* x = norm.input(0);
+  if (passes::firstNormalizedAxis(norm) + 1 != x->rank() || x->type().dim(-1).example() > longestRow)
+    return passes::decomposeNorm(rewriter, norm);
+  return passes::finishNorm(rewriter, norm, rewriter.add(op::Normalize, {x}, {key::epsilon(norm[key::epsilon])}));
 }
 
 bool lowerLongSoftmax(Rewriter& rewriter, Node& softmax, int64_t longestRow) {
   if (!softmax.is(core::Softmax) && !softmax.is(core::LogSoftmax)) return false;
-  Value* x = softmax.input(0);
-  const int64_t axis = softmax[key::axis];
-  if (x->type().dim(axis).example() <= longestRow) return false;
-  Value* shifted = rewriter.add(core::Sub, {x, reduced(rewriter, x, {axis}, ir::Reduction::Max)});
-  Value* powers = rewriter.add(core::Exp, {shifted});
-  Value* sum = reduced(rewriter, powers, {axis}, ir::Reduction::Sum);
-  return rewriter.replace(softmax.is(core::Softmax)
-                              ? rewriter.add(core::Div, {powers, sum})
-                              : rewriter.add(core::Sub, {shifted, rewriter.add(core::Log, {sum})}));
+  return softmax.input(0)->type().dim(softmax[key::axis]).example() > longestRow &&
+         passes::decomposeSoftmax(rewriter, softmax);
 }
 
 /// An operand of a product, in the type that the matrix unit takes it in.
@@ -90,41 +61,6 @@ bool lowerAttention(Rewriter& rewriter, Node& attention, bool half) {
     shares = rewriter.add(core::Where, {isNumber, shares, rewriter.scalar(DataType::FLOAT, 0)});
   }
   return rewriter.replace(rewriter.add(core::MatMul, {rewriter.cast(shares, values->element()), values}));
-}
-
-/// Each axis in turn is a gather, or a blend of two.
-bool lowerResize(Rewriter& rewriter, Node& resize) {
-  if (!resize.is(core::Resize)) return false;
-  Value* x = resize.input(0);
-  const View from{x->element(), exampleExtents(x->shape())}, to{x->element(), exampleExtents(resize.output()->shape())};
-  for (int axis = 0; axis < x->rank(); ++axis) {
-    ir::Ints low, high;
-    std::vector<float> shares;
-    for (const auto [element, fraction] : reference::resizeSamples({resize.attributes(), {&from, 1}, {&to, 1}}, axis)) {
-      low.push_back(element);
-      high.push_back(fraction == 0 ? element : element + 1);
-      shares.push_back(static_cast<float>(fraction));
-    }
-    if (low == high && low == ir::identityPermutation(from.shape[axis])) continue;
-    const auto gathered = [&](const ir::Ints& indices) {
-      return rewriter.add(core::Gather, {x, rewriter.constant(Tensor::of({to.shape[axis]}, indices))},
-                          {key::axis(axis)});
-    };
-    Value* result = gathered(low);
-    if (low != high) {
-      Shape along(x->rank() - axis, 1);
-      along[0] = to.shape[axis];
-      Value* share = rewriter.constant(Tensor::of(along, shares));
-      Value* rest = rewriter.add(core::Sub, {rewriter.scalar(DataType::FLOAT, 1), share});
-      // A share of zero adds nothing, even of an infinity.
-      Value* zero = rewriter.scalar(DataType::FLOAT, 0);
-      Value* added = rewriter.add(core::Mul, {gathered(high), share});
-      added = rewriter.add(core::Where, {rewriter.add(core::Equal, {share, zero}), zero, added});
-      result = rewriter.add(core::Add, {rewriter.add(core::Mul, {result, rest}), added});
-    }
-    x = result;
-  }
-  return rewriter.replace(x);
 }
 
 /// One spatial axis becomes a picture of one row.
@@ -206,13 +142,13 @@ ir::Graph prepare(const ir::Graph& graph, bool half, int64_t longestRow) {
 
   passes::applyPatterns(
       fixed, {dropEmptyResult, [&](Rewriter& rewriter, Node& node) { return lowerAttention(rewriter, node, half); },
-              lowerOverwrite, addSecondAxis,
+              lowerOverwrite, passes::flattenGatherAlong, addSecondAxis,
               [&](Rewriter& rewriter, Node& node) { return lowerProduct(rewriter, node, half); }});
   passes::widenHalves(fixed, [](const Node& node) {
     return node.is(op::MatMul) || node.is(op::Conv) || node.is(core::Cast) || node.op().kind == ir::OpKind::Movement;
   });
   passes::applyPatterns(fixed,
-                        {passes::decomposeBatchNorm, passes::padWithConcats, lowerResize,
+                        {passes::decomposeBatchNorm, passes::padWithConcats, passes::resizeByGathers,
                          [&](Rewriter& rewriter, Node& node) { return lowerNorm(rewriter, node, longestRow); },
                          [&](Rewriter& rewriter, Node& node) { return lowerLongSoftmax(rewriter, node, longestRow); }});
   passes::foldConstants(fixed);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <mutex>
+#include "willow/ir/scatter_ops.hpp"
 
 #include "willow/device_sim/simulator.hpp"
 #include "willow/plan/unfused.hpp"
@@ -34,14 +35,15 @@ void refuseHopeless(const ir::Graph& graph, const sim::MachineT& machine) {
   constexpr int64_t kHopelessChips = 2;
   for (const ir::Node& node : graph.nodes()) {
     for (const ir::Graph* subgraph : subgraphsOf(node)) refuseHopeless(*subgraph, machine);
-    if (node.inputs().empty() ||
-        (node.op().kind == ir::OpKind::Movement && !node.is(ir::op::Gather) && !node.is(ir::op::Pad)))
-      continue;
-    for (const ir::Value* value : {node.input(0), node.output()}) {
+    const auto check = [&](const ir::Value* value) {
       const int64_t share = plan::bytesOf(value->type()).example() / machine.tiles;
-      if (value->recipe() || share <= kHopelessChips * machine.tile_bytes) continue;
+      if (value->recipe() || share <= kHopelessChips * machine.tile_bytes) return;
       refuseAsTooLarge(machine, share, fmt::format("the {} of {}", value->type().describe(), node.origin.describe()));
-    }
+    };
+    // A view takes no room, but laying out what a Concat or an output has of it takes as long.
+    const bool isView = node.op().kind == ir::OpKind::Movement && !node.is(ir::op::Gather) && !node.is(ir::op::Pad);
+    if (!isView && !node.inputs().empty()) check(node.input(0));
+    if (!isView || node.is(ir::op::Concat) || node.output()->isGraphOutput()) check(node.output());
   }
 }
 
@@ -51,10 +53,11 @@ bool overflowsAsGather(const ir::Node& node, const sim::MachineT& machine) {
   for (const ir::Graph* subgraph : subgraphsOf(node)) {
     if (std::ranges::any_of(subgraph->nodes(), overflows)) return true;
   }
-  if (!node.is(ir::op::Gather)) return false;
+  const bool isFlat = node.is(ir::op::GatherAlong);
+  if (!isFlat && !node.is(ir::op::Gather)) return false;
   const ir::Type& table = node.input(0)->type();
-  const auto axisBytes =
-      static_cast<double>(plan::bytesOf({table.element, {table.dim(node[ir::key::axis])}}).example());
+  const auto axisBytes = static_cast<double>(
+      plan::bytesOf({table.element, {isFlat ? table.size() : table.dim(node[ir::key::axis])}}).example());
   const double stretches = std::floor(axisBytes / (kBudgetShares[2] * static_cast<double>(machine.tile_bytes)));
   const auto resultBytes = static_cast<double>(plan::bytesOf(node.output()->type()).example());
   return stretches > 1 && stretches * resultBytes > static_cast<double>(machine.tiles * machine.tile_bytes) / 2;

@@ -148,8 +148,8 @@ Value* unpackedPart(NodeReader& node, size_t part) {
   const size_t last = node.optionalInput(2) ? 2 : node.optionalInput(1) ? 1 : 0;
   if (part < last || last == 2) return node.input(part);
   const Dims& shape = withRank(node.input(last), 5)->shape();
-  Value* packed = withShape(node, node.input(last),
-                            {shape[0], shape[1], node.integer("num_heads"), 3 - static_cast<int64_t>(last), shape[4]});
+  Value* packed = node.withShape(
+      node.input(last), {shape[0], shape[1], node.integer("num_heads"), 3 - static_cast<int64_t>(last), shape[4]});
   return node.reshape(node.slice(packed, 3, static_cast<int64_t>(part - last), 1),
                       {shape[0], shape[1], shape[2] * shape[4]});
 }

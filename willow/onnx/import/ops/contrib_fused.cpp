@@ -40,9 +40,7 @@ Value* fusedMatMul(NodeReader& node) {
     if (node.flag(batchFlag)) {
       // The first axis holds the rows.
       requireRankAtLeast(x, 3);
-      Ints order = ir::identityPermutation(x->rank());
-      std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
-      x = node.transpose(x, order);
+      x = node.moveAxis(x, 0, x->rank() - 2);
     }
     return node.flag(matrixFlag) && x->rank() > 1 ? node.transposeMatrix(x) : x;
   };
@@ -116,7 +114,7 @@ Values embedLayerNorm(NodeReader& node) {
   const Dims batch{ids->shape()[0]};
   Value* lengths = node.filled(DataType::INT32, 0, batch);
   if (Value* mask = node.optionalInput(7)) {
-    Value* kept = node.add(op::Equal, {withShape(node, mask, ids->shape()), node.like(mask, 1)});
+    Value* kept = node.add(op::Equal, {node.withShape(mask, ids->shape()), node.like(mask, 1)});
     lengths = node.reshape(node.reduce(node.cast(kept, DataType::INT32), {1}, Reduction::Sum), batch);
   }
   return {layerNorm(node, sum, node.input(5), node.input(6)), lengths, sum};

@@ -25,7 +25,7 @@ Value* normalizedInGroups(NodeReader& node, Value* x) {
   y = node.add(op::LayerNorm, {y, node.like(y, 1), node.like(y, 0)},
                {key::axis(2), key::epsilon(node.real("epsilon"))});
   const auto perChannel = [&](size_t index) {
-    return node.perChannel(node.widened(withShape(node, node.input(index), {shape[1]})), x->rank());
+    return node.perChannel(node.widened(node.withShape(node.input(index), {shape[1]})), x->rank());
   };
   y = node.add(op::Add, {node.add(op::Mul, {node.reshape(y, shape), perChannel(1)}), perChannel(2)});
   y = node.cast(node.flag("activation") ? node.add(op::Silu, {y}) : y, x->element());
@@ -66,7 +66,7 @@ Value* imageScaler(NodeReader& node) {
   const ir::Floats& biases = node.reals("bias");
   if (biases.empty()) return scaled;
   Value* bias = node.cast(node.constant(Tensor::of<double>({std::ssize(biases)}, biases)), x->element());
-  return node.add(op::Add, {scaled, node.perChannel(withShape(node, bias, {x->shape()[1]}), x->rank())});
+  return node.add(op::Add, {scaled, node.perChannel(node.withShape(bias, {x->shape()[1]}), x->rank())});
 }
 
 }  // namespace

@@ -103,7 +103,7 @@ class Interleaver {
     channels_ = floorDiv(weights_->shape()[0], groups_);
     filters_ = weights_->shape()[1];
     bias_ = node.optionalInput(2) ? node.input(2) : node.filled(x_->element(), 0, {filters_ * groups_});
-    if (bias_->rank() != 1 || !node.symbols().equal(bias_->shape()[0], filters_ * groups_)) {
+    if (!node.hasShape(bias_, {filters_ * groups_})) {
       fail("it needs a bias for each of {} channels, but {}", (filters_ * groups_).example(), describe(bias_));
     }
     axes_ = axesOf(node, window, groups_ > 1 && channels_ == 1 && filters_ == 1);

@@ -90,6 +90,9 @@ Value* identity(NodeReader& node) { return node.input(); }
 
 Value* bitCast(NodeReader& node) {
   if (ir::isNarrow(node.input()->element()) || ir::isNarrow(node.type("to"))) unsupported("a narrow type");
+  // A bool holds only 0 or 1.
+  if (node.type("to") == DataType::BOOL && bitsOf(node.input()->element()) == 8)
+    return node.cast(node.input(), DataType::BOOL);
   return node.add(op::BitCast, {node.input()}, {key::type(node.type("to"))});
 }
 

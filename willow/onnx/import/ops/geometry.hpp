@@ -1,4 +1,4 @@
-// The attributes that Conv, ConvTranspose and the pools share. These are defined in window.cpp.
+// The attributes that Conv, ConvTranspose and the pools share.
 #pragma once
 
 #include "willow/onnx/import/node_reader.hpp"

@@ -21,10 +21,6 @@ Dims joined(Dims first, const Dims& rest) {
   return first;
 }
 
-void requireShape(const NodeReader& node, Value* x, const Dims& shape) {
-  ir::requireShape({{&x, 1}, {}, node.symbols()}, 0, shape);
-}
-
 /// The strides, dilations and padding of a window of `count` axes.
 ir::Attributes slidingOf(const NodeReader& node, int64_t count) {
   if (count < 1) fail("the window needs an axis");
@@ -41,7 +37,7 @@ Value* gridSample(NodeReader& node) {
   const int axes = x->rank() - 2;
   const Dim batch = x->shape()[0];
   const Dims points(grid->shape().begin() + 1, grid->shape().end() - 1);
-  requireShape(node, node.input(1), joined(joined({batch}, points), {axes}));
+  node.withShape(node.input(1), joined(joined({batch}, points), {axes}));
   const bool corners = node.flag("align_corners");
   Values operands{x};
   for (int axis = 0; axis < axes; ++axis) {
@@ -82,7 +78,7 @@ Value* maxRoiPool(NodeReader& node) {
   Value* rois = node.input(1);
   requireRankAtLeast(rois, 2);
   const Dim count = rois->shape()[0];
-  requireShape(node, rois, {count, 5});
+  node.withShape(rois, {count, 5});
   return node.add(op::RoiPool,
                   {node.input(), node.slice(rois, 1, 1, 4), node.reshape(node.slice(rois, 1, 0, 1), {count})},
                   {key::window(node.integers("pooled_shape")), key::scale(node.real("spatial_scale"))});
@@ -100,12 +96,10 @@ Value* maxUnpool(NodeReader& node) {
     shape[i + 2] =
         (shape[i + 2] - 1) * sliding[key::strides][i] + window[i] - sliding[key::before][i] - sliding[key::after][i];
   }
-  requireShape(node, node.input(1), x->shape());
-  const Dims flat{x->type().size()};
-  Value* y = node.add(
-      op::Scatter,
-      {node.filled(x->element(), 0, {ir::product(shape)}), node.reshape(node.input(1), flat), node.reshape(x, flat)},
-      {key::axis(0), key::update(ir::Update::Replace)});
+  Value* indices = node.withShape(node.input(1), x->shape());
+  Value* y =
+      node.add(op::Scatter, {node.filled(x->element(), 0, {ir::product(shape)}), node.flat(indices), node.flat(x)},
+               {key::axis(0), key::update(ir::Update::Replace)});
   y = node.reshape(y, shape);
   if (!node.optionalInput(2)) return y;
   Dims extra = node.dimsOf(node.input(2));
@@ -131,7 +125,7 @@ Value* deformedTaps(NodeReader& node, const ir::Attributes& sliding, const Dims&
     fail("the channels cannot be split into {} offset groups, since {}", groups, describe(node.input()));
   }
   const Dim batch = x->shape()[0], images = batch * groups, taps = ir::product(window), windows = ir::product(counts);
-  requireShape(node, node.input(2), joined({batch, taps * groups * axes}, counts));
+  node.withShape(node.input(2), joined({batch, taps * groups * axes}, counts));
   Value* offsets = node.reshape(node.widened(node.input(2)), {images, taps, axes, windows});
   const auto steps = [&](const Dim& count, int axis, int64_t step) {
     return node.add(op::Mul, {node.cast(node.positions(count, axis, 2 * axes), x->element()),
@@ -147,7 +141,7 @@ Value* deformedTaps(NodeReader& node, const ir::Attributes& sliding, const Dims&
   }
   Value* samples = node.add(op::SampleAt, operands, {key::filter(Filter::Linear), key::beyond(Beyond::Zeros)});
   if (!node.optionalInput(4)) return samples;
-  requireShape(node, node.input(4), joined({batch, taps * groups}, counts));
+  node.withShape(node.input(4), joined({batch, taps * groups}, counts));
   return node.add(op::Mul, {samples, node.reshape(node.widened(node.input(4)), {images, 1, taps * windows})});
 }
 
@@ -169,7 +163,7 @@ Value* deformConv(NodeReader& node) {
       node.add(op::MatMul, {node.reshape(node.widened(weights), {groups, floorDiv(filters, groups), depth}), columns});
   y = node.reshape(y, joined({batch, filters}, counts));
   if (Value* bias = node.optionalInput(3)) {
-    requireShape(node, bias, {filters});
+    node.withShape(bias, {filters});
     y = node.add(op::Add, {y, node.perChannel(node.widened(bias), y->rank())});
   }
   return node.cast(y, x->element());

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "willow/ir/scatter_ops.hpp"
 #include "willow/onnx/import/lowerings.hpp"
 #include "willow/onnx/import/ops/offsets.hpp"
 
@@ -144,23 +145,8 @@ Value* gather(NodeReader& node) {
   return node.add(op::Gather, node.inputs(), {key::axis(axisWithin(node.integer("axis"), node.input()->rank()))});
 }
 
-/// A Gather from the flattened input.
 Value* gatherElements(NodeReader& node) {
-  Value* x = node.input(0);
-  Value* indices = node.input(1);
-  const int64_t gathered = axisWithin(node.integer("axis"), x->rank());
-  if (indices->rank() != x->rank()) fail("the ranks must agree, but {} and {}", describe(x), describe(indices));
-  Value* offsets = nullptr;
-  for (int axis = 0; axis < x->rank(); ++axis) {
-    const Dim& size = x->shape()[axis];
-    if (axis != gathered && !node.symbols().lessOrEqual(indices->shape()[axis], size)) {
-      fail("the indices leave axis {}, since {} and {}", axis, describe(x), describe(indices));
-    }
-    Value* along = axis == gathered ? checkedIndices(node, indices, size)
-                                    : node.positions(indices->shape()[axis], axis, x->rank());
-    offsets = withAxis(node, offsets, size, along);
-  }
-  return node.add(op::Gather, {node.reshape(x, {x->type().size()}), offsets}, {key::axis(0)});
+  return node.add(op::GatherAlong, node.inputs(), {key::axis(axisWithin(node.integer("axis"), node.input()->rank()))});
 }
 
 /// A Gather from the input, with its batch axes and its indexed axes flattened into one.

@@ -66,6 +66,13 @@ Value* integerList(NodeReader& node, std::string_view name) {
   return node.constant(Tensor::of<int64_t>({std::ssize(node.integers(name))}, node.integers(name)));
 }
 
+Value* withOffsets(NodeReader& node, Value* scores, const ir::Floats& offsets) {
+  if (offsets.empty()) return scores;
+  Value* list = listOf(node, offsets, scores->element());
+  node.requireBroadcastsTo(list, scores->shape());
+  return node.add(op::Add, {scores, list});
+}
+
 Labels labelsOf(NodeReader& node, std::string_view name) {
   if (node.has("classlabels_strings") && !node.texts("classlabels_strings").empty())
     return {stringList(node, node.texts("classlabels_strings")), false};

@@ -21,6 +21,8 @@ ir::Floats numbersOf(NodeReader& node, std::string_view name);
 Value* listOf(NodeReader& node, const ir::Floats& numbers, DataType type);
 /// The same, of the integers of that attribute.
 Value* integerList(NodeReader& node, std::string_view name);
+/// The scores plus the numbers, which must broadcast to them unless there are none.
+Value* withOffsets(NodeReader& node, Value* scores, const ir::Floats& offsets);
 
 /// The integers or strings that name a classifier's classes.
 struct Labels {

@@ -69,8 +69,7 @@ Value* encoderList(NodeReader& node, const std::string& role) {
   if (node.has(role + "_floats")) return ml::listOf(node, node.reals(role + "_floats"), DataType::FLOAT);
   if (node.has(role + "_strings")) return stringList(node, node.texts(role + "_strings"));
   if (!node.has(role + "_tensor")) fail("it has no {}", role);
-  Value* list = node.constant(node.tensor(role + "_tensor"));
-  return node.reshape(list, {list->type().size()});
+  return node.flat(node.constant(node.tensor(role + "_tensor")));
 }
 
 Value* encoderDefault(NodeReader& node, DataType type) {

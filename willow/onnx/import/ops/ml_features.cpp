@@ -61,7 +61,7 @@ Value* arrayFeatureExtractor(NodeReader& node) {
   Value *x = node.input(0), *indices = node.input(1);
   requireRankAtLeast(x, 1);
   if (x->rank() == 1) x = node.reshape(x, {1, x->shape()[0]});
-  return node.add(op::Gather, {x, node.reshape(indices, {indices->type().size()})}, {key::axis(x->rank() - 1)});
+  return node.add(op::Gather, {x, node.flat(indices)}, {key::axis(x->rank() - 1)});
 }
 
 /// Each input is cut, or filled with zeros, to its declared width.

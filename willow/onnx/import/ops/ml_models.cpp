@@ -19,11 +19,7 @@ Value* products(NodeReader& node, Value* x, const Floats& numbers, int64_t count
 }
 
 Value* plus(NodeReader& node, Value* scores, std::string_view name) {
-  const Floats offsets = ml::numbersOf(node, name);
-  if (offsets.empty()) return scores;
-  Value* list = ml::listOf(node, offsets, kReal);
-  node.requireBroadcastsTo(list, scores->shape());
-  return node.add(op::Add, {scores, list});
+  return ml::withOffsets(node, scores, ml::numbersOf(node, name));
 }
 
 Value* linearScores(NodeReader& node, int64_t count, std::string_view offsets) {

@@ -235,19 +235,12 @@ Trees listedTrees(NodeReader& node, const std::string& role) {
   return trees;
 }
 
-Value* withBase(NodeReader& node, Value* scores, const Floats& base) {
-  if (base.empty()) return scores;
-  Value* list = ml::listOf(node, base, scores->element());
-  node.requireBroadcastsTo(list, scores->shape());
-  return node.add(op::Add, {scores, list});
-}
-
 Value* regressor(NodeReader& node) {
   const auto reduction = node.choice<Reduction>(
       "aggregate_function",
       {{"SUM", Reduction::Sum}, {"AVERAGE", Reduction::Mean}, {"MIN", Reduction::Min}, {"MAX", Reduction::Max}});
   Value* scores = score(node, listedTrees(node, "target"), node.integer("n_targets"), reduction);
-  scores = withBase(node, scores, ml::numbersOf(node, "base_values"));
+  scores = ml::withOffsets(node, scores, ml::numbersOf(node, "base_values"));
   return node.cast(ml::transformed(node, scores, ml::transformOf(node)), DataType::FLOAT);
 }
 
@@ -269,7 +262,7 @@ Values classifier(NodeReader& node) {
       }
     }
   }
-  Value* scores = withBase(node, score(node, trees, isBinary ? 1 : std::ssize(labels), Reduction::Sum), base);
+  Value* scores = ml::withOffsets(node, score(node, trees, isBinary ? 1 : std::ssize(labels), Reduction::Sum), base);
   if (isBinary) scores = ml::withComplement(node, scores, areProbabilities ? 1 : 0);
   return {ml::bestLabels(node, scores, labels), node.cast(ml::transformed(node, scores, transform), DataType::FLOAT)};
 }

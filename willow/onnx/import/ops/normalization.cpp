@@ -51,7 +51,7 @@ Values batchNorm(NodeReader& node) {
   // With spatial=0 every position is a channel.
   if (x->rank() == 1 || (node.has("spatial") && !node.flag("spatial"))) {
     operands[0] = node.reshape(operands[0], flattenedAt(x->shape(), 1));
-    for (size_t i = 1; i < operands.size(); ++i) operands[i] = node.reshape(operands[i], {operands[i]->type().size()});
+    for (size_t i = 1; i < operands.size(); ++i) operands[i] = node.flat(operands[i]);
   }
   // Before opset 14, a node trains if it has further outputs.
   const bool trains = node.opset() < 14 ? node.hasOutput(1) || node.hasOutput(2) : node.flag("training_mode");

@@ -220,7 +220,7 @@ Value* converted(NodeReader& node, Value* x, DataType type) {
 Value* spreadOverBlocks(NodeReader& node, Value* parameter, const Value* x, int64_t axis, int64_t block) {
   Dims shape = x->shape();
   shape[axis] = ceilDiv(shape[axis], block);
-  if (!std::ranges::equal(shape, parameter->shape(), [&](auto& a, auto& b) { return node.symbols().equal(a, b); }))
+  if (!node.hasShape(parameter, shape))
     fail("{}, which is not one for each block of {} along axis {}: {}", describe(parameter), block, axis, describe(x));
   Value* blocks =
       node.add(op::Div, {node.positions(x->shape()[axis], 0, 1), node.constant(Tensor::of<int64_t>({}, {block}))});

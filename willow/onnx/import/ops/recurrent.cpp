@@ -88,7 +88,7 @@ ir::Attributes attributesOf(const NodeReader& node, Cell cell) {
 Value* operand(NodeReader& node, size_t index, const Dims& shape) {
   Value* given = node.optionalInput(index);
   if (!given) return node.expand(node.widened(node.like(node.input(), 0)), shape);
-  if (!std::ranges::equal(given->shape(), shape, [&](auto& a, auto& b) { return node.symbols().equal(a, b); })) {
+  if (!node.hasShape(given, shape)) {
     fail("input {} must have the shape {}, but {}", index, toString(ir::toDims(ir::examples(shape))), describe(given));
   }
   return node.widened(given);

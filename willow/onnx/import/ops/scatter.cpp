@@ -46,7 +46,7 @@ std::optional<Block> blockOf(NodeReader& node, const Value* indices, std::span<c
   const ir::RecipePtr recipe = recipeOf(indices, known);
   if (!recipe || recipe->isVariable() || indices->type().size() == 0) return std::nullopt;
   const Tensor tensor = recipe->evaluate();
-  const std::span<const int64_t> all(static_cast<const int64_t*>(tensor.data()), tensor.size());
+  const std::span<const int64_t> all = tensor.values<const int64_t>();
   const int64_t depth = std::ssize(sizes), tuples = tensor.size() / depth;
 
   Block block{Dims(depth), Dims(depth)};
@@ -76,10 +76,6 @@ Value* assigned(NodeReader& node, Value* x, Value* updates, const Dims& starts, 
   return parts.size() == 1 ? parts[0] : node.add(op::Concat, parts, {key::axis(axis)});
 }
 
-bool hasShape(NodeReader& node, const Value* x, const Dims& shape) {
-  return std::ranges::equal(x->shape(), shape, [&](const Dim& a, const Dim& b) { return node.symbols().equal(a, b); });
-}
-
 Value* scatterElements(NodeReader& node) {
   return node.add(op::Scatter, node.inputs(),
                   {key::axis(axisWithin(node.integer("axis"), node.input()->rank())), key::update(updateOf(node))});
@@ -99,7 +95,7 @@ Value* scatterND(NodeReader& node) {
     return shape;
   };
   const Dims tuples = withoutAxes(indices->shape(), {indices->rank() - 1});
-  if (!hasShape(node, updates, withSlices(tuples))) {
+  if (!node.hasShape(updates, withSlices(tuples))) {
     fail("it needs a slice of updates for each index, but {}, {} and {}", describe(x), describe(indices),
          describe(updates));
   }
@@ -123,12 +119,12 @@ Value* tensorScatter(NodeReader& node) {
   const Dim& room = cache->shape()[axis];
   Dims shape = cache->shape();
   if (updates->rank() == rank) shape[axis] = updates->shape()[axis];
-  if (!hasShape(node, updates, shape) || !node.symbols().lessOrEqual(shape[axis], room)) {
+  if (!node.hasShape(updates, shape) || !node.symbols().lessOrEqual(shape[axis], room)) {
     fail("the update must fit the cache along axis {}, but {} and {}", axis, describe(cache), describe(updates));
   }
   if (!starts) return assigned(node, cache, updates, Dims(axis + 1));
 
-  if (!hasShape(node, starts, {shape[0]}))
+  if (!node.hasShape(starts, {shape[0]}))
     fail("it needs {} write indices, but {}", shape[0].example(), describe(starts));
   if (!circular) {
     return node.add(op::Overwrite, {cache, updates, node.perChannel(starts, static_cast<int>(axis) + 1)},

@@ -14,16 +14,14 @@ constexpr int64_t kGuessedCount = 7;
 /// The rows of a selection op's result that count.
 Value* selected(NodeReader& node, Value* padded) {
   const Dim bound = padded->shape()[0] - 1;
-  Value* last = node.reshape(node.slice(padded, 0, bound, 1), {product(std::span(padded->shape()).subspan(1))});
+  Value* last = node.flat(node.slice(padded, 0, bound, 1));
   const Dim count = node.observe(node.slice(last, 0, 0, 1), std::min(kGuessedCount, bound.example()));
   // These change nothing, but let it be proved that the count is a size within the bound.
   return node.slice(padded, 0, 0, minOf(maxOf(count, 0), bound));
 }
 
-Value* flat(NodeReader& node, Value* x) { return node.reshape(x, {x->type().size()}); }
-
 Value* truePositions(NodeReader& node, Value* x) {
-  return selected(node, node.add(op::TruePositions, {flat(node, node.cast(x, DataType::BOOL))}));
+  return selected(node, node.add(op::TruePositions, {node.flat(node.cast(x, DataType::BOOL))}));
 }
 
 Value* gatherAlong(NodeReader& node, Value* x, Value* indices, int64_t axis = 0) {
@@ -41,7 +39,7 @@ Value* nonZero(NodeReader& node) {
 }
 
 Value* compress(NodeReader& node) {
-  Value* x = node.has("axis") ? node.input() : flat(node, node.input());
+  Value* x = node.has("axis") ? node.input() : node.flat(node.input());
   if (node.input(1)->rank() != 1) fail("the condition must be a vector, but {}", describe(node.input(1)));
   return gatherAlong(node, x, truePositions(node, node.input(1)),
                      node.has("axis") ? axisWithin(node.integer("axis"), x->rank()) : 0);
@@ -69,16 +67,14 @@ Value* sortingOrder(NodeReader& node, Value* x) {
 }
 
 Values unique(NodeReader& node) {
-  Value* x = node.has("axis") ? node.input() : flat(node, node.input());
+  Value* x = node.has("axis") ? node.input() : node.flat(node.input());
   const int64_t axis = node.has("axis") ? axisWithin(node.integer("axis"), x->rank()) : 0;
   const Dim count = x->shape()[axis];
   if (!node.symbols().lessOrEqual(1, count)) {
     Value* none = node.positions(0, 0, 1);
     return {x, none, none, none};
   }
-  Ints axisFirst = ir::identityPermutation(x->rank());
-  std::rotate(axisFirst.begin(), axisFirst.begin() + axis, axisFirst.begin() + axis + 1);
-  Value* turned = node.transpose(x, axisFirst);
+  Value* turned = node.moveAxis(x, axis, 0);
   Value* rows = node.reshape(turned, flattenedAt(turned->shape(), 1));
   if (rows->element() == DataType::STRING) rows = node.add(op::RankText, {rows});
 
@@ -87,7 +83,7 @@ Values unique(NodeReader& node) {
   Value* sorted = gatherAlong(node, rows, order);
   Value* same = node.add(op::Equal, {node.slice(sorted, 0, 1, count - 1), node.slice(sorted, 0, 0, count - 1)});
   Value* differs = node.reduce(node.cast(node.add(op::Not, {same}), DataType::INT64), {1}, ir::Reduction::Sum);
-  Value* isStart = node.add(op::Concat, {node.filled(DataType::INT64, 1, {1}), flat(node, differs)}, {key::axis(0)});
+  Value* isStart = node.add(op::Concat, {node.filled(DataType::INT64, 1, {1}), node.flat(differs)}, {key::axis(0)});
   Value* starts = truePositions(node, isStart);
   const Dim groups = starts->shape()[0];
   Value* ends = node.slice(node.add(op::Concat, {starts, node.sizes({count}, {1})}, {key::axis(0)}), 0, 1, groups);

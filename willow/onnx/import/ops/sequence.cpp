@@ -32,9 +32,7 @@ int64_t positionWithin(NodeReader& node, Value* operand, int64_t length, int64_t
 Value* joined(NodeReader& node, const Sequence::Part& part, int64_t axis, bool isNewAxis) {
   Value* x = part.value;
   if (!part.isStack) return isNewAxis ? node.reshape(x, withUnitAxis(x->shape(), axis)) : x;
-  Ints permutation = axesFrom(1, x->rank());
-  permutation.insert(permutation.begin() + axis, 0);
-  x = node.transpose(x, permutation);
+  x = node.moveAxis(x, 0, axis);
   if (isNewAxis) return x;
   Dims shape = withoutAxes(x->shape(), {axis});
   shape[axis] = shape[axis] * x->shape()[axis];
@@ -121,9 +119,7 @@ Value* splitToSequence(NodeReader& node) {
   Value* x = node.input();
   const int64_t axis = axisWithin(node.integer("axis"), x->rank());
   if (!node.optionalInput(1)) {
-    Ints permutation = axesFrom(0, x->rank());
-    std::rotate(permutation.begin(), permutation.begin() + axis, permutation.begin() + axis + 1);
-    Value* stack = node.transpose(x, permutation);
+    Value* stack = node.moveAxis(x, axis, 0);
     if (node.flag("keepdims")) stack = node.reshape(stack, withUnitAxis(stack->shape(), axis + 1));
     return Sequence{x->element(), {{stack, true}}}.addTo(node);
   }

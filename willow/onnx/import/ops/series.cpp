@@ -1,6 +1,7 @@
 // Ranking, accumulating and reversing along an axis, and Det.
 #include "willow/onnx/import/ops/series.hpp"
 
+#include "willow/ir/scatter_ops.hpp"
 #include "willow/ir/series_ops.hpp"
 #include "willow/onnx/import/lowerings.hpp"
 #include "willow/onnx/import/ops/offsets.hpp"
@@ -17,9 +18,7 @@ Values topK(NodeReader& node) {
   Value* indices =
       node.add(op::TopIndices, {series},
                {key::largest(node.opset() < 11 || node.flag("largest")), key::shape({shape[0], count, shape[2]})});
-  Value* rows = withAxis(node, node.positions(shape[0], 0, 3), shape[1], indices);
-  Value* offsets = withAxis(node, rows, shape[2], node.positions(shape[2], 2, 3));
-  Value* values = node.add(op::Gather, {node.reshape(x, {x->type().size()}), offsets}, {key::axis(0)});
+  Value* values = node.add(op::GatherAlong, {series, indices}, {key::axis(1)});
   return {fromSeries(node, values, x, axis), fromSeries(node, indices, x, axis)};
 }
 
@@ -45,7 +44,7 @@ Value* reverseSequence(NodeReader& node) {
   Value* x = node.transpose(node.input(), order);
   const Dim steps = x->shape()[0], batch = x->shape()[1];
   Value* lengths = node.input(1);
-  if (lengths->rank() != 1 || !node.symbols().equal(lengths->shape()[0], batch)) {
+  if (!node.hasShape(lengths, {batch})) {
     fail("it needs a length for each of {} sequences, but {}", batch.example(), describe(lengths));
   }
   Value* isNegative = node.add(op::Less, {lengths, node.like(lengths, 0)});

@@ -56,7 +56,7 @@ Value* stft(NodeReader& node) {
   }
   Value* starts = node.add(op::Mul, {node.positions(floorDiv(size - length, step) + 1, 0, 2), node.sizes({step}, {})});
   Value* frames = node.add(op::Gather, {x, node.add(op::Add, {starts, node.positions(length, 1, 2)})}, {key::axis(1)});
-  if (window) window = node.reshape(node.widened(window), {window->type().size()});
+  if (window) window = node.flat(node.widened(window));
   return node.cast(transform(node, frames, 2, length, false, window), node.input()->element());
 }
 

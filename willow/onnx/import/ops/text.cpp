@@ -41,8 +41,7 @@ struct Split {
     Value* both = node.add(op::SplitText, {node.input(), stringList(node, patterns)}, std::move(attributes));
     counts = column(node, both, 0);
     packs = column(node, both, 1);
-    Value* all =
-        node.add(op::Concat, {node.reshape(counts, {counts->type().size()}), node.sizes({0}, {1})}, {key::axis(0)});
+    Value* all = node.add(op::Concat, {node.flat(counts), node.sizes({0}, {1})}, {key::axis(0)});
     most = observedSize(node, node.reduce(all, {0}, ir::Reduction::Max), kGuessedPieces);
   }
 

@@ -21,17 +21,27 @@ double cyclesToVisit(const Request& request, size_t passes) {
          kVectorCycles;
 }
 
-template <class Index>
-void gatherSlices(const Frame& frame, int64_t outer, Range positions, int64_t count, int64_t size, int64_t sliceBytes) {
+/// Slices of one element have their size as `kBytes`, so that copying them is inlined.
+template <class Index, int kBytes>
+void gatherSlices(const Frame& frame, int64_t outer, Range positions, int64_t count, int64_t size, int64_t anyBytes) {
+  const int64_t sliceBytes = kBytes > 0 ? kBytes : anyBytes;
+  const auto* indices = static_cast<const Index*>(frame.inputs[1]);
   const auto* from = static_cast<const std::byte*>(frame.inputs[0]) + outer * size * sliceBytes;
   auto* to = static_cast<std::byte*>(frame.outputs[0]) + outer * count * sliceBytes;
   for (int64_t i = positions.begin; i < positions.end; ++i) {
-    const int64_t index = static_cast<const Index*>(frame.inputs[1])[i];
+    const int64_t index = indices[i];
     if (index < -size || index >= size) fail("the index {} is out of range for an axis of size {}", index, size);
-    const std::byte* slice = from + (index < 0 ? index + size : index) * sliceBytes;
-    // The common small size is inlined.
-    sliceBytes == sizeof(float) ? std::memcpy(to + i * sizeof(float), slice, sizeof(float))
-                                : std::memcpy(to + i * sliceBytes, slice, sliceBytes);
+    std::memcpy(to + i * sliceBytes, from + (index < 0 ? index + size : index) * sliceBytes, sliceBytes);
+  }
+}
+
+template <class Index>
+auto gathererFor(int64_t sliceBytes) {
+  switch (sliceBytes) {
+    case 1: return gatherSlices<Index, 1>;
+    case 4: return gatherSlices<Index, 4>;
+    case 8: return gatherSlices<Index, 8>;
+    default: return gatherSlices<Index, 0>;
   }
 }
 
@@ -114,7 +124,8 @@ Kernel makeGather(const Request& request) {
   const int64_t outer = elementCount(spanOf(data.shape).first(axis));
   const double cycles = cyclesToVisit(request, 2) + static_cast<double>(outer * count) * kVectorCycles;
   const Blocks blocks(outer, count, 1, taskCount(cycles, request.threads));
-  const auto gather = request.inputs[1].type == DataType::INT32 ? gatherSlices<int32_t> : gatherSlices<int64_t>;
+  const auto gather =
+      request.inputs[1].type == DataType::INT32 ? gathererFor<int32_t>(sliceBytes) : gathererFor<int64_t>(sliceBytes);
   return {{{blocks.tasks(), [=](int64_t task, const Frame& frame) {
               blocks.visit(task, [&](int64_t turn, Range positions, Range) {
                 gather(frame, turn, positions, count, size, sliceBytes);

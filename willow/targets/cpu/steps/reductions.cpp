@@ -12,6 +12,8 @@ namespace {
 
 /// Long columns are summed in chunks of this many rows, so that threads can share them and the order stays fixed.
 constexpr int64_t kChunkRows = 256;
+/// The same for one long row.
+constexpr int64_t kChunkElements = 8192;
 /// Columns are shared out in whole cache lines.
 constexpr int64_t kColumnGranule = 16;
 /// Cycles for each vector: to fold it, to take its statistics and normalise it, and to take its softmax.
@@ -41,8 +43,8 @@ struct Matrices {
     const Loop across = nest.takeInnermostIf(alongRows || (strides[0] == 1 && strides[1] == 1));
     rows = alongRows ? across.size : length;
     columns = alongRows ? length : across.size;
-    input.rowStride = alongRows ? across.strides[0] : inputStride;
-    output.rowStride = alongRows ? across.strides[1] : outputStride;
+    input = planeOf(views[0], alongRows ? across.strides[0] : inputStride, 1);
+    output = planeOf(views[1], alongRows ? across.strides[1] : outputStride, 1);
   }
 
   Plane inputAt(const Frame& frame, int64_t turn) const {
@@ -85,42 +87,74 @@ Phase byChunks(int64_t turns, int64_t rows, int64_t columns, int64_t tasks, Body
           }};
 }
 
+/// Folds all of a dense tensor of floats, in one way or else to its Min and its Max.
+Kernel foldAll(const Request& request, const std::vector<Reduction>& folds) {
+  const int64_t size = request.inputs[0].size(), chunks = ceilDiv(size, kChunkElements);
+  const int64_t tasks = std::min(tasksFor(request, kFoldCycles), std::max<int64_t>(chunks, 1));
+  const auto first = [=, isa = request.isa](int64_t task, const Frame& frame) {
+    const Range own = partOf(chunks, tasks, task);
+    for (int64_t chunk = own.begin; chunk < own.end; ++chunk) {
+      float *x = static_cast<float*>(frame.inputs[0]) + chunk * kChunkElements,
+            *found = reinterpret_cast<float*>(frame.shared) + chunk;
+      const int64_t count = std::min(kChunkElements, size - chunk * kChunkElements);
+      if (folds.size() == 1) {
+        foldRows(isa, folds[0], {x}, 1, count, 1, found, 0);
+      } else {
+        std::tie(found[0], found[chunks]) = std::tuple_cat(extremesOf(isa, x, count));
+      }
+    }
+  };
+  const auto second = [=, isa = request.isa](int64_t, const Frame& frame) {
+    for (size_t i = 0; i < folds.size(); ++i) {
+      foldRows(isa, folds[i], {reinterpret_cast<float*>(frame.shared) + i * chunks}, 1, chunks,
+               folds[i] == Reduction::Mean ? static_cast<float>(size) : 1, static_cast<float*>(frame.outputs[i]), 0);
+    }
+  };
+  return {{{tasks, first}, {1, second}}, 0, chunks * std::ssize(folds) * int64_t{sizeof(float)}};
+}
+
 }  // namespace
+
+Kernel makeExtremes(const Request& request) { return foldAll(request, {Reduction::Min, Reduction::Max}); }
 
 Kernel makeReduce(const Request& request) {
   const Matrices matrices(request, request[key::axes]);
-  const kernels::Isa isa = request.isa;
-  const Reduction fold = request[key::reduction];
+  const View& output = request.outputs[0];
+  if (output.size() == 1 && output.type == DataType::FLOAT && matrices.alongRows &&
+      matrices.columns > 2 * kChunkElements)
+    return foldAll(request, {request[key::reduction]});
   const int64_t length = matrices.alongRows ? matrices.columns : matrices.rows, tasks = tasksFor(request, kFoldCycles);
-  const float divisor = request[key::reduction] == ir::Reduction::Mean ? static_cast<float>(length) : 1;
+  const double divisor = request[key::reduction] == ir::Reduction::Mean ? static_cast<double>(length) : 1;
+  const auto fold = [isa = request.isa, reduction = request[key::reduction], alongRows = matrices.alongRows](
+                        const Plane& input, int64_t rows, int64_t columns, double by, const Plane& output) {
+    if (input.type != DataType::FLOAT) return foldWide(isa, reduction, alongRows, input, rows, columns, by, output);
+    alongRows
+        ? foldRows(isa, reduction, input, rows, columns, static_cast<float>(by), output.floats(), output.rowStride)
+        : foldColumns(isa, reduction, input, rows, columns, static_cast<float>(by), output.floats());
+  };
   if (matrices.alongRows || length <= kChunkRows) {
-    return {
-        {matrices.share(tasks, [=, alongRows = matrices.alongRows](const Frame&, const Plane& input,
-                                                                   const Plane& output, int64_t rows, int64_t columns) {
-          alongRows ? foldRows(isa, fold, input, rows, columns, divisor, output.floats(), output.rowStride)
-                    : foldColumns(isa, fold, input, rows, columns, divisor, output.floats());
-        })}};
+    return {{matrices.share(tasks, [=](const Frame&, const Plane& input, const Plane& output, int64_t rows,
+                                       int64_t columns) { fold(input, rows, columns, divisor, output); })}};
   }
 
   const int64_t turns = matrices.nest.count(), chunks = ceilDiv(length, kChunkRows), columns = matrices.columns;
-  const Plane partial{nullptr, columns, 1, chunks * columns};
-  const Phase first = byChunks(
-      turns, length, columns, tasks, [=](const Frame& frame, int64_t turn, int64_t chunk, Range rows, Range block) {
-        foldColumns(isa, fold, matrices.inputAt(frame, turn).at(rows.begin, block.begin), rows.size(), block.size(), 1,
-                    withData(partial, frame.shared).at(chunk, block.begin, turn).floats());
-      });
+  const Plane partial = planeOf(request.outputs[0], columns, 1, chunks * columns);
+  const Phase first = byChunks(turns, length, columns, tasks,
+                               [=](const Frame& frame, int64_t turn, int64_t chunk, Range rows, Range block) {
+                                 fold(matrices.inputAt(frame, turn).at(rows.begin, block.begin), rows.size(),
+                                      block.size(), 1, withData(partial, frame.shared).at(chunk, block.begin, turn));
+                               });
   const Phase second{1, [=](int64_t, const Frame& frame) {
                        for (int64_t turn = 0; turn < turns; ++turn) {
-                         foldColumns(isa, fold, withData(partial, frame.shared).at(0, 0, turn), chunks, columns,
-                                     divisor, matrices.outputAt(frame, turn).floats());
+                         fold(withData(partial, frame.shared).at(0, 0, turn), chunks, columns, divisor,
+                              matrices.outputAt(frame, turn));
                        }
                      }};
   return {{first, second}, 0, turns * partial.imageStride * partial.elementBytes};
 }
 
 Kernel makeArgExtreme(const Request& request) {
-  Matrices matrices(request, {1});
-  matrices.output = planeOf(request.outputs[0], matrices.output.rowStride, 1);
+  const Matrices matrices(request, {1});
   const auto find = matrices.alongRows ? kernels::findInRows : kernels::findInColumns;
   return {{matrices.share(
       tasksFor(request, 2 * kFoldCycles),

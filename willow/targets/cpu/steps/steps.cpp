@@ -15,21 +15,6 @@
 namespace willow::cpu {
 namespace {
 
-Kernel makeReference(const ir::Op& op, const Request& request) {
-  using Views = SmallVector<View, 8>;
-  const auto withData = [](const std::vector<View>& views, std::span<void* const> data) {
-    Views result(views.begin(), views.end());
-    for (size_t i = 0; i < result.size(); ++i) result[i].data = data[i];
-    return result;
-  };
-  return {{{1, [withData, evaluate = reference::evaluatorFor(op),
-                attributes = request.attributes.bound(request.values.symbols()), inputs = request.inputs,
-                outputs = request.outputs](int64_t, const Frame& frame) {
-              const Views from = withData(inputs, frame.inputs), to = withData(outputs, frame.outputs);
-              evaluate({attributes, {from.data(), from.size()}, {to.data(), to.size()}});
-            }}}};
-}
-
 /// Its elements are known as soon as the sizes are, so a run only copies them.
 Kernel makeSizes(const Request& request) {
   const View& output = request.outputs[0];
@@ -62,11 +47,13 @@ Kernel makeKernel(std::string_view name, const Request& request) {
       {op::Conv.name, makeConv},
       {op::Recurrence.name, makeRecurrence},
       {op::Moments.name, makeMoments},
+      {op::Extremes.name, makeExtremes},
       {core::Sizes.name, makeSizes},
       {core::Gather.name, makeGather},
       {core::Overwrite.name, makeOverwrite},
       {core::Forest.name, makeForest},
       {core::Attention.name, makeAttention},
+      {core::MatMul.name, makeWideMatMul},
       {core::Conv.name, makeVolumeConv},
       {core::MaxPool.name, makePool},
       {core::AveragePool.name, makePool},
@@ -80,7 +67,7 @@ Kernel makeKernel(std::string_view name, const Request& request) {
       {core::LayerNorm.name, makeLayerNorm},
   };
   if (name.starts_with(kReferencePrefix))
-    return makeReference(ir::coreOp(name.substr(kReferencePrefix.size())), request);
+    return makeEvaluator(ir::coreOp(name.substr(kReferencePrefix.size())), request);
   return kMakers.at(name)(request);
 }
 

@@ -41,6 +41,9 @@ inline constexpr std::string_view kReferencePrefix = "reference.";
 std::string kernelNameOf(const ir::Node& node);
 Kernel makeKernel(std::string_view name, const Request& request);
 
+/// A step on the reference evaluator.
+Kernel makeEvaluator(const ir::Op& op, const Request& request);
+
 Kernel makeMap(const Request& request);
 Kernel makeCopy(const Request& request);
 Kernel makeGather(const Request& request);
@@ -51,6 +54,7 @@ Kernel makePackMatrix(const Request& request);
 Kernel makePackCodes(const Request& request);
 Kernel makePackBalanced(const Request& request);
 Kernel makeMatMul(const Request& request);
+Kernel makeWideMatMul(const Request& request);
 Kernel makeDistances(const Request& request);
 Kernel makeAttention(const Request& request);
 
@@ -65,6 +69,7 @@ Kernel makeReduce(const Request& request);
 Kernel makeArgExtreme(const Request& request);
 Kernel makeSoftmax(const Request& request, bool logarithmic);
 Kernel makeLayerNorm(const Request& request);
+Kernel makeExtremes(const Request& request);
 Kernel makeMoments(const Request& request);
 
 }  // namespace willow::cpu

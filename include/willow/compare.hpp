@@ -9,8 +9,9 @@ struct Difference {
   std::string tensor;
   /// The node that makes it, and that node's op. They are empty for an input.
   std::string node, op;
-  /// The largest difference over the largest finite expected magnitude. It is infinite where the shapes or strings
-  /// differ, or where just one side has a NaN or an infinity.
+  /// The largest difference over the largest finite expected magnitude. Magnitudes above 1 and above 1,000 times the
+  /// lower quartile count only for their own elements. It is infinite where the shapes or strings differ, or where just
+  /// one side has a NaN or an infinity.
   double error = 0;
 };
 

@@ -89,10 +89,12 @@ struct CompileOptions {
   std::function<void(double done, std::string_view stage)> progress;
 };
 
-/// A run looks at these between its tasks, and throws Cancelled or DeadlineExceeded.
 struct RunOptions {
+  /// A run looks at these two between its tasks, and throws Cancelled or DeadlineExceeded.
   std::stop_token stop;
   std::optional<std::chrono::steady_clock::time_point> deadline;
+  /// Makes the random ops that have no seed of their own repeatable. Without it they draw from the system.
+  std::optional<uint64_t> seed;
 };
 
 /// What an input or an output is. willow/values.hpp says how a run takes and gives those that are not tensors.
@@ -133,6 +135,8 @@ struct ModelSummary {
   std::map<std::string, std::string> about;
   /// Its author's own keys and values.
   std::map<std::string, std::string> metadata;
+  /// The locations of its external data, from its own folder: in order, and each once.
+  std::vector<std::string> externalFiles;
 };
 
 /// Compiles nothing, so it also serves a model that Willow cannot run.
@@ -149,6 +153,8 @@ class Engine {
   static Engine compile(const std::filesystem::path& model, const CompileOptions& options = {});
   /// The same for a serialised ModelProto, which is copied if it is needed later.
   static Engine compileBytes(std::string_view model, const CompileOptions& options = {});
+  /// The same for a graph, of any size.
+  static Engine compileModel(const Model& model, const CompileOptions& options = {});
   /// Opens a file that `save` wrote. Where that was another build of Willow or another instruction set, it compiles the
   /// model in the file, through the cache. Of `options`, those that the file keeps are ignored.
   static Engine load(const std::filesystem::path& executable, const CompileOptions& options = {});
@@ -157,7 +163,8 @@ class Engine {
   /// Whether the file starts as an exported executable does.
   static bool isExecutable(const std::filesystem::path& path);
 
-  /// Exports the model, its options, its current weights and its variants as one file, and makes missing folders.
+  /// Exports the model, its options, its current weights and its variants as one file, and makes missing folders. It
+  /// refuses to replace the ONNX files that the engine was compiled from.
   void save(const std::filesystem::path& path) const;
   /// Writes the ONNX model with the current weights. Initializers that were external go to `path` with ".data" added.
   void saveModel(const std::filesystem::path& path) const;
@@ -230,7 +237,7 @@ class Engine {
 std::vector<std::string> instructionSets();
 
 /// The rewrites that `CompileOptions::disabledPasses` can name: those of docs/passes.md that a model can run without,
-/// and the CPU's "fuseBands", "fuseElementwise", "pairProducts" and "updateInPlace".
+/// and the CPU's "fuseBands", "fuseElementwise", "pairProducts", "updateInPlace" and "winograd".
 std::vector<std::string> optionalPasses();
 
 }  // namespace willow

@@ -24,7 +24,8 @@ class Model {
   static Model parse(std::string_view bytes);
 
   /// The file appears whole or not at all. Past 2 GiB, the weights go to `path` with ".data" added.
-  void save(const std::filesystem::path& path) const;
+  /// Nobody gets to read them who cannot read the file `original`.
+  void save(const std::filesystem::path& path, const std::filesystem::path& original = {}) const;
   std::string serialize() const;
   /// A line for each node, as in `y = Conv(x, w) {group=1}  // name`.
   std::string toString() const;

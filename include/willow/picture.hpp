@@ -54,8 +54,8 @@ struct PictureInput {
   uint8_t fill = 0;
 };
 
-/// Reads JPEG, PNG, WebP, BMP or PNM, whatever the file's name, as [height, width, 3] in RGB. JPEG and PNG are turned
-/// upright as their EXIF says. Transparency, gamma and colour profiles are ignored. Throws if it is damaged or has over
+/// Reads JPEG, PNG, WebP, BMP or PNM, whatever the file's name, as [height, width, 3] in RGB. It is turned
+/// upright as its EXIF says. Transparency, gamma and colour profiles are ignored. Throws if it is damaged or has over
 /// 2²⁸ pixels.
 /// A progressive JPEG is decoded by `threads` threads, or with 0 by as many as the process has cores.
 Tensor readPicture(const std::filesystem::path& path, int threads = 0);

@@ -143,6 +143,11 @@ DataType dataTypeOfDlpack(nb::dlpack::dtype type) {
 template <class... Access>
 nb::object viewOf(nb::handle value) {
   if (PyArray_Check(value.ptr()) || !nb::hasattr(value, "__dlpack__")) return nb::borrow(value);
+  // PyTorch can negate a view by a flag, which its DLPack leaves out.
+  if (nb::hasattr(value, "is_neg") && nb::cast<bool>(value.attr("is_neg")())) {
+    if (sizeof...(Access) == 0) throw Error("a negated view cannot be written in place");
+    return viewOf<Access...>(value.attr("resolve_neg")());
+  }
   using Shared = nb::ndarray<Access...>;
   Shared shared;
   if (!nb::try_cast(value, shared, false)) throw Error("its elements cannot be reached through DLPack");

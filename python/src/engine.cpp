@@ -70,8 +70,8 @@ nb::dict run(Runner& engine, const nb::dict& arrays) {
 }
 
 nb::dict runWith(const Engine& engine, const Containers& containers, const nb::dict& objects, const nb::dict& buffers,
-                 std::optional<double> timeout, const CancelToken* cancel) {
-  RunOptions options;
+                 std::optional<double> timeout, const CancelToken* cancel, std::optional<uint64_t> seed) {
+  RunOptions options{.seed = seed};
   if (cancel) options.stop = cancel->token();
   if (timeout) {
     const Seconds left = std::clamp(Seconds(*timeout), -kLongestTimeout, kLongestTimeout);
@@ -215,11 +215,13 @@ void bindEngine(nb::module_& module) {
   nb::class_<Engine>(module, "Engine")
       .def_static("compile", &Engine::compile, "model"_a, "options"_a, WithoutGil())
       .def_static("compile_bytes", compileBytes, "model"_a, "options"_a)
+      .def_static("compile_model", &Engine::compileModel, "model"_a, "options"_a, WithoutGil())
       .def_static("load", &Engine::load, "executable"_a, "options"_a, WithoutGil())
       .def("save", &Engine::save, WithoutGil())
       .def("run", run<const Engine>,
            nb::sig("def run(self, feed: dict[str, typing.Any], /) -> dict[str, numpy.typing.NDArray[typing.Any]]"))
-      .def("run_with", runWith, "containers"_a, "feed"_a, "buffers"_a, "timeout"_a.none(), "cancel"_a.none())
+      .def("run_with", runWith, "containers"_a, "feed"_a, "buffers"_a, "timeout"_a.none(), "cancel"_a.none(),
+           "seed"_a.none())
       .def("warm_up", &Engine::warmUp, WithoutGil())
       .def("weights", &Engine::weights, WithoutGil())
       .def("read_weight", readWeight,

@@ -43,7 +43,7 @@ void bindModel(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_static("load", &Model::load)
       .def_static("parse", [](const nb::bytes& bytes) { return Model::parse({bytes.c_str(), bytes.size()}); })
-      .def("save", &Model::save)
+      .def("save", [](const Model& model, const std::filesystem::path& path) { model.save(path); })
       .def("serialize", serialize)
       .def("to_string", &Model::toString)
       .def("opset", &Model::opset)

@@ -62,6 +62,7 @@ class Engine:
         out: Mapping[str, NDArray[Any]] | None = None,
         timeout: float | None = None,
         cancel: CancelToken | None = None,
+        seed: int | None = None,
     ) -> dict[str, Any]:
         """Runs the model, and returns its outputs in the order of `outputs`. Other Python threads go on meanwhile.
 
@@ -75,14 +76,17 @@ class Engine:
                 and row-major, have the output's type and shape, and overlap no input or other output.
             timeout: After this many seconds the run stops, and raises `DeadlineExceeded`.
             cancel: Once this token is cancelled the run stops, and raises `Cancelled`.
+            seed: Makes the random ops that have no seed of their own repeatable.
         """
         if not isinstance(feed, dict) or self._takes_pictures:
             feed = self._feed(feed)
-        if out is None and timeout is None and cancel is None and self._has_only_tensors:
+        if out is None and timeout is None and cancel is None and seed is None and self._has_only_tensors:
             return self._engine.run(feed)
         _check_stops(timeout, cancel)
+        if seed is not None and (not isinstance(seed, numbers.Integral) or not 0 <= int(seed) < 2**64):
+            raise Error(f"`seed` must be a whole number from 0 to 2**64 - 1, but it is {seed!r}")
         buffers = _buffers(out)
-        return self._engine.run_with(self._containers, feed, buffers, timeout, cancel) | buffers
+        return self._engine.run_with(self._containers, feed, buffers, timeout, cancel, seed) | buffers
 
     def run_async(
         self,
@@ -305,7 +309,7 @@ def compile(
     if isinstance(model, str | os.PathLike):
         return Engine(_core.Engine.compile(checked_path(model), options), kept)
     if isinstance(model, Model):
-        model = model.serialize()
+        return Engine(_core.Engine.compile_model(model._model, options), kept)
     if isinstance(model, bytes | bytearray | memoryview):
         content = model if memoryview(model).c_contiguous else bytes(model)
         return Engine(_core.Engine.compile_bytes(content, options), kept)

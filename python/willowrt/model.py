@@ -51,8 +51,8 @@ class Model:
             self._model = model
         elif isinstance(model, str | os.PathLike):
             self._model = _core.Model.load(model)
-        elif isinstance(model, bytes):
-            self._model = _core.Model.parse(model)
+        elif isinstance(model, bytes | bytearray | memoryview):
+            self._model = _core.Model.parse(bytes(model))
         elif hasattr(model, "SerializeToString"):
             self._model = _core.Model.parse(model.SerializeToString())
         else:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,13 @@ from willowrt.engine import Engine, Exported
 
 Row = dict[str, Any]
 
+#: Serve keeps an application's arguments in one message to Ray's control store, which takes 512 MiB.
+MOST_KEPT_BYTES = 200 << 20
+
 
 def _load(shared: Any) -> Engine:
     """A worker uses as many threads as Ray has given it whole cores."""
-    exported: Exported = ray.get(shared)
+    exported: Exported = shared if isinstance(shared, Exported) else ray.get(shared)
     return exported.load(threads=max(int(ray.get_runtime_context().get_assigned_resources().get("CPU", 1)), 1))
 
 
@@ -26,6 +30,15 @@ def _stacked(items: Sequence[Any]) -> Any:
     if all(isinstance(item, np.ndarray | np.generic) and item.shape == items[0].shape for item in items):
         return np.stack(items)
     return np.fromiter(items, object, len(items))
+
+
+def _converted(name: str, value: Any, dtype: Any) -> Any:
+    if isinstance(value, bytes):
+        return value
+    array = np.asarray(value, dtype)
+    if array.dtype.kind in "biu" and not np.array_equal(array, value):
+        raise Error(f"input {name!r} takes {array.dtype}, which does not hold all of its values")
+    return array
 
 
 class _Rows:
@@ -84,11 +97,13 @@ def deployment(engine: Engine, max_batch_size: int = 16, batch_wait_timeout_s: f
     from ray import serve
     from starlette.responses import JSONResponse
 
-    shared = ray.put(Exported.of(engine))
+    # What is put in the object store goes when this process does, and replicas may start long after that.
+    exported = Exported.of(engine)
+    shared = exported if len(exported.content) <= MOST_KEPT_BYTES else ray.put(exported)
 
     class Model:
-        def __init__(self) -> None:
-            self._rows = _Rows(_load(shared))
+        def __init__(self, load: Callable[[], Engine]) -> None:
+            self._rows = _Rows(load())
 
         async def predict(self, request: Mapping[str, Any]) -> Row:
             answer: Row | Error = await self._batched(self._checked(request))
@@ -109,10 +124,7 @@ def deployment(engine: Engine, max_batch_size: int = 16, batch_wait_timeout_s: f
             inputs = self._rows.inputs
             if not isinstance(request, Mapping) or request.keys() != inputs.keys():
                 raise Error(f"a request maps the names {list(inputs)} to arrays")
-            return {
-                name: value if isinstance(value, bytes) else np.asarray(value, inputs[name].dtype)
-                for name, value in request.items()
-            }
+            return {name: _converted(name, value, inputs[name].dtype) for name, value in request.items()}
 
         @serve.batch(max_batch_size=max_batch_size, batch_wait_timeout_s=batch_wait_timeout_s)  # type: ignore[untyped-decorator]
         async def _batched(self, requests: list[Row]) -> list[Row | Error]:
@@ -128,4 +140,6 @@ def deployment(engine: Engine, max_batch_size: int = 16, batch_wait_timeout_s: f
                 return [error] if len(requests) == 1 else [self._answers([request])[0] for request in requests]
             return [{name: column[index] for name, column in outputs.items()} for index in range(len(requests))]
 
-    return serve.deployment(Model, **{"name": "willow", "max_ongoing_requests": 2 * max_batch_size} | options).bind()
+    return serve.deployment(Model, **{"name": "willow", "max_ongoing_requests": 2 * max_batch_size} | options).bind(
+        partial(_load, shared)
+    )

@@ -106,6 +106,7 @@ def serving(models, folder):
     return {
         "good": answers([[row, 1] for row in range(4)]),
         "mixed": answers([[1, 2], [1, 2, 3], [3, 4], [5, 6]]),
+        "fraction": post(json.dumps({"input": [[[0.5] * 3]]}).encode(), "application/json"),
         "file": post(tiger.read_bytes(), "image/jpeg"),
         "junk": post(b"junk", "image/jpeg"),
         "path": post(json.dumps({"input": str(tiger)}).encode(), "application/json"),

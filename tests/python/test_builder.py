@@ -315,3 +315,17 @@ def test_a_loaded_sparse_initializer_is_a_tensor():
 def test_onnx_is_not_imported():
     program = "import sys, willowrt; willowrt.Builder().aiOnnx.constant(1); sys.exit('onnx' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda ops, x, zero: ops.splittosequence([x, zero]),
+        lambda ops, x, _: ops.attention([x, x, x], 1, q_num_heads=1, kv_num_heads=0),
+    ],
+)
+def test_what_onnx_would_divide_by_is_checked(call):
+    builder = willow.Builder(opsets={"ai.onnx": 23})
+    x, zero = builder.addInputTensor("FLOAT", [2, 2, 2]), builder.addInitializedInputTensor(np.array(0))
+    with pytest.raises(willow.Error, match="must be positive"):
+        call(builder.aiOnnx, x, zero)

@@ -97,3 +97,10 @@ class TestCommand:
         assert "All agree" in command(
             "compare", data.with_name("model.onnx"), "-i", data / "input_0.pb", "--expected", data
         )
+
+
+def test_one_huge_element_hides_no_fault_in_the_others():
+    engine = willow.compile(model_of("g (float[4] x) => (float[4] y) { y = Neg(x) }"))
+    feed = {"x": np.float32([1e9, 1, 2, 3])}
+    assert willow.compare(engine, {"y": np.float32([-1e9, -1, -2, -3])}, feed).first_divergence is None
+    assert willow.compare(engine, {"y": np.float32([-1e9, -1, -2, 3])}, feed).first_divergence is not None

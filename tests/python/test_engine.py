@@ -305,3 +305,17 @@ def test_a_weight_that_may_decide_a_shape_cannot_be_set_before_the_first_compile
     with pytest.raises(willow.Error, match="'times' may decide a shape"):
         engine.set_weights({"times": np.int64([3])})
     assert_array_equal(engine.run({"x": np.float32([1, 2]), "n": np.int64([1])})["y"], [1, 2, 1, 2])
+
+
+def test_a_seed_makes_random_ops_repeatable():
+    from willowrt import ort
+
+    model = small_models.parse("g () => (float[64] y) { y = RandomNormal<shape = [64]>() }")
+    engine, session = willow.compile(model), ort.InferenceSession(model.SerializeToString())
+    draws = [engine.run({}, seed=seed)["y"].tobytes() for seed in (1, 1, 2, None, None)]
+    assert [draws.index(draw) for draw in draws] == [0, 0, 2, 3, 4]
+    draws.clear()
+    for _ in range(2):
+        ort.set_seed(5)
+        draws += [session.run(None, {})[0].tobytes() for _ in range(2)]
+    assert [draws.index(draw) for draw in draws] == [0, 1, 0, 1]

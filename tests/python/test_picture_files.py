@@ -160,3 +160,34 @@ def test_top_classes():
     with pytest.raises(willow.Error, match="4 labels"):
         willow.top_classes(np.zeros((4, 2, 2)), "abcd")
     assert willow.top_classes([1, np.inf], "ab") == [[("b", 1, 1), ("a", 0, 0)]]
+
+
+def test_a_progressive_picture_without_its_last_scans_is_the_same_on_any_threads():
+    content = large_progressive(quality=98)
+    content = content[: content.rindex(b"\xff\xda")] + b"\xff\xd9"
+    assert_array_equal(willow.read_picture(content, threads=2), willow.read_picture(content, threads=1))
+
+
+def chunk_moved_to_the_end(png, name):
+    start = png.index(name) - 4
+    end = start + 12 + int.from_bytes(png[start : start + 4])
+    return png[:start] + png[end:-12] + png[start:end] + png[-12:]
+
+
+@pytest.mark.parametrize(
+    ("kind", "edit"),
+    [
+        ("JPEG", lambda file: file[:2] + b"\xff\xe1\x00\x20http://ns.adobe.com/xap/1.0/\0 " + file[2:]),
+        ("PNG", lambda file: chunk_moved_to_the_end(file, b"eXIf")),
+        ("WEBP", bytes),
+    ],
+)
+def test_exif_is_found_wherever_it_lies(kind, edit):
+    exif = Image.Exif()
+    exif[0x112] = 6
+    content = encoded(kind, exif=exif, lossless=True)
+    assert_array_equal(willow.read_picture(edit(content)), by_pillow(content), strict=True)
+
+
+def test_plain_pnm_needs_no_last_newline():
+    assert willow.read_picture(b"P2 1 1 65535 0").tolist() == [[[0, 0, 0]]]

@@ -49,3 +49,4 @@ def test_a_deployment_batches_and_a_bad_request_fails_alone(job):
     assert "the input 'x' must be" in result["mixed"].pop(1)
     assert [answer["y"] for answer in result["mixed"]] == [[-1, -2], [-3, -4], [-5, -6]]
     assert (result["file"], result["junk"], result["path"]) == (292, "status 400", "status 400")
+    assert result["fraction"] == "status 400"

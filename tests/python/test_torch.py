@@ -58,6 +58,7 @@ ELEMENTWISE = [
     "torch.add(x, x, alpha=3), 2 - x, torch.sub(i, 1, alpha=2), -x, abs(i), i.byte() + 200",
     "x.fmod(0.3), i.fmod(-4), i.fmod(2.5)",
     "i // 3, i % -3, torch.div(i, -2, rounding_mode='trunc'), torch.div(i, i - 20, rounding_mode='floor')",
+    "torch.full_like(i, -128).char() // (i.char().abs() + 3), torch.full_like(i, 127).char() // (i.char() - 20)",
     "x.clamp(min=0), x.clamp(max=0), x.clamp(1, -1), i.clamp(min=0.5), x.clamp(min=x.flip(0)), torch.maximum(x, i)",
     "x**2, x**0.5, x**-0.5, x**-1, 2**x, i**3, i**0.5, x**x, x**0",
     "x > 0, i <= 0.5, i == x, x != x, x.half() == 0.1, i >= i[0], (x > 0) & (i > 0), ~(x > 0), i ^ 5, ~i",
@@ -133,7 +134,9 @@ def test_what_willow_lacks_is_left_and_named(torch, agrees, engines):
     assert len(engines) == 2
 
 
-@pytest.mark.parametrize("change", ["in place", "through data", "new data", "new parameter", "state dict"])
+@pytest.mark.parametrize(
+    "change", ["in place", "through data", "one through data", "new data", "new parameter", "state dict"]
+)
 def test_a_changed_weight_gets_its_own_answer(torch, agrees, engines, change):
     model, x = network(torch), torch.randn(2, 3, 8, 8)
     compiled, last = agrees(model, (x,)), model[-1]
@@ -141,12 +144,36 @@ def test_a_changed_weight_gets_its_own_answer(torch, agrees, engines, change):
         {
             "in place": lambda: last.weight[1, 2].add_(1),
             "through data": lambda: last.weight.data.mul_(2),
+            "one through data": lambda: last.weight.data[1, 2].add_(1),
             "new data": lambda: setattr(last.weight, "data", torch.randn(5, 8)),
             "new parameter": lambda: setattr(last, "weight", torch.nn.Parameter(torch.randn(5, 8))),
             "state dict": lambda: model.load_state_dict(network(torch).state_dict()),
         }[change]()
         torch.testing.assert_close(compiled(x), model(x))
     assert len(engines) == (5 if change == "new parameter" else 3)
+
+
+@pytest.mark.parametrize("sharing", ["numpy", "processes", "checkpoint"])
+def test_a_weight_in_other_memory_gets_its_own_answer(torch, agrees, tmp_path, sharing):
+    model, x = network(torch), torch.randn(2, 3, 8, 8)
+    if sharing == "checkpoint":
+        torch.save(model.state_dict(), tmp_path / "weights")
+        model.load_state_dict(torch.load(tmp_path / "weights", mmap=True), assign=True)
+    compiled = agrees(model, (x,))
+    if sharing == "processes":
+        model.share_memory()
+    elements = model[-1].weight.detach().numpy() if sharing == "numpy" else model[-1].weight.data
+    for _ in range(3):
+        torch.testing.assert_close(compiled(x), model(x))
+        elements[1, 2] += 1
+
+
+def test_a_negated_view_is_read_as_negated(torch):
+    from text_models import model_of
+
+    x = torch.tensor([1 + 2j, 3 + 4j]).conj().imag
+    engine = willowrt.compile(model_of("g (float[2] x) => (float[2] y) { y = Identity(x) }"))
+    assert engine.run({"x": x})["y"].tolist() == [-2, -4]
 
 
 def test_instances_share_a_graph_and_take_their_engines_along(torch, engines):

@@ -17,7 +17,7 @@ constexpr Manual kManual{R"(Usage: willow compare MODEL [OPTIONS]
 Runs a model as the options say, and again as a baseline: at full precision, with no custom
 rewrite, and by default on the reference device. If their outputs differ, it names the first
 layer that does, and the exit status is 3. An error is the largest difference over the largest
-expected magnitude.
+expected magnitude, outliers aside.
 )",
                          R"(  willow compare model.onnx --input photo.jpg
   willow compare model.onnx --precision half --against cpu
@@ -59,8 +59,7 @@ Engine openBaseline(const Engine& tested, const ModelArguments& model, const std
   options.disabledPasses.clear();
   options.extensions.rewrites.clear();
   options.tile = {};
-  return model.exported ? Engine::compileBytes(tested.model().serialize(), options)
-                        : Engine::compile(model.path, options);
+  return model.exported ? Engine::compileModel(tested.model(), options) : Engine::compile(model.path, options);
 }
 
 }  // namespace

@@ -29,8 +29,11 @@ void compileCommand(const Arguments& arguments) {
   ModelArguments model;
   if (!model.parse(line, arguments)) return;
   if (destination.empty()) throw UsageError("no file to write is given: use -o FILE");
-  if (!model.exported) refuseToReplace(destination, model.path);
-  refuseToReplace(reportFile, model.path);
+  Paths sources = model.sources();
+  prepareDestinations({reportFile}, sources);
+  // An exported file may be brought up to date where it is.
+  if (model.exported) std::erase(sources, model.path);
+  prepareDestinations({destination, reportFile}, sources);
 
   const Stopwatch opening;
   const Engine engine = model.open();

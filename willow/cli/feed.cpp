@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <boost/algorithm/string/case_conv.hpp>
-
 #include "willow/benchmark.hpp"
 #include "willow/tensorfile.hpp"
 #include "willow/text.hpp"
@@ -14,13 +12,14 @@ namespace {
 namespace fs = std::filesystem;
 
 bool holdsTensors(const fs::path& path) {
-  return std::ranges::count(std::array{".npy", ".npz", ".pb"}, path.extension().string()) > 0;
+  return std::ranges::count(std::array{".npy", ".npz", ".pb"}, extensionOf(path)) > 0;
 }
 
+/// Also in the formats that cannot be read, so that a folder's run names those files and does not pass over them.
 bool isNamedAsPicture(const fs::path& path) {
-  constexpr std::array kExtensions{".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp",
-                                   ".bmp", ".pbm",  ".pgm", ".ppm",  ".pnm"};
-  return std::ranges::count(kExtensions, boost::to_lower_copy(path.extension().string())) > 0;
+  constexpr std::array kExtensions{".jpg", ".jpeg", ".jpe", ".jfif", ".png",  ".webp", ".bmp",  ".pbm",  ".pgm",
+                                   ".ppm", ".pnm",  ".gif", ".tif",  ".tiff", ".jp2",  ".heic", ".heif", ".avif"};
+  return std::ranges::count(kExtensions, extensionOf(path)) > 0;
 }
 
 /// As NumPy names the arrays that it is given without names.
@@ -52,7 +51,7 @@ Source::Source(const std::string& argument) : path(argument) {
 std::vector<Given> Source::read(int threads) const {
   if (!holdsTensors(path)) return {{name, path, {"", readPicture(path, threads)}, true}};
   const NamedTensors tensors = readTensors(path);
-  const bool isArchive = path.extension() == ".npz";
+  const bool isArchive = extensionOf(path) == ".npz";
   if (!name.empty() && tensors.size() != 1) return {{name, path, {name, tensors.at(name)}}};
   std::vector<Given> all;
   // The names in an archive are the user's own, so a wrong one is an error. A TensorProto's may be anything.
@@ -69,7 +68,16 @@ void matchToInputs(std::span<Given> tensors, std::span<const TensorSpec> inputs,
       given.input = given.content.name;
   }
   for (Given& given : tensors) {
+    const std::string stem = given.path.stem();
+    if (given.input.empty() && std::ranges::count(inputs, stem, &TensorSpec::name) > 0 &&
+        givenFor(stem) == tensors.end())
+      given.input = stem;
+  }
+  for (Given& given : tensors) {
     if (given.input.empty()) {
+      if (inputs.size() > 1 && extensionOf(given.path) == ".npz" && !isUnnamed(given.content.name))
+        throw Error(fmt::format("{}: the model has no {} named '{}'", given.path.string(), role,
+                                printable(given.content.name)));
       const auto free =
           std::ranges::find_if(inputs, [&](const auto& spec) { return givenFor(spec.name) == tensors.end(); });
       if (free == inputs.end())
@@ -121,6 +129,12 @@ std::vector<Given> FeedArguments::read(const ModelArguments& model) const {
   for (const Source& source : sources)
     std::ranges::move(source.read(model.options.threads), std::back_inserter(tensors));
   return tensors;
+}
+
+Paths FeedArguments::sourcesWith(const ModelArguments& model) const {
+  Paths files = model.sources();
+  std::ranges::transform(sources, std::back_inserter(files), &Source::path);
+  return files;
 }
 
 NamedTensors FeedArguments::feed(std::span<Given> tensors, const Engine& engine, const ModelArguments& model) const {

@@ -27,8 +27,8 @@ struct Source {
   std::filesystem::path path;
 };
 
-/// Gives each tensor without an input the one of its own name, or else the first one that is still free. Throws if an
-/// input gets two, or a tensor none. `role` is what errors call an input.
+/// Gives each tensor without an input the one of its own name or its file's, or else the first one that is still free.
+/// Throws if an input gets two, or a tensor none. `role` is what errors call an input.
 void matchToInputs(std::span<Given> tensors, std::span<const TensorSpec> inputs, std::string_view role = "input");
 
 /// For a model that is not open yet: matches the tensors to its inputs, and declares those that get pictures.
@@ -40,6 +40,8 @@ NamedTensors feedOf(std::span<Given> tensors, const Engine& engine);
 struct FeedArguments {
   void declare(CommandLine& line);
   std::vector<Given> read(const ModelArguments& model) const;
+  /// The files that are fed, and those of the model.
+  Paths sourcesWith(const ModelArguments& model) const;
   /// The tensors, and random ones for the other inputs.
   NamedTensors feed(std::span<Given> tensors, const Engine& engine, const ModelArguments& model) const;
 

@@ -96,13 +96,8 @@ void addShapeOption(CommandLine& line, std::map<std::string, Shape>& shapes, con
   line.option("shape", "NAME=1x3x224x224", help, set, true);
 }
 
-void refuseToReplace(const std::filesystem::path& destination, const std::filesystem::path& source) {
-  if (std::error_code absent; std::filesystem::equivalent(source, destination, absent))
-    throw UsageError(fmt::format("writing {} would replace what is read from it", destination.string()));
-}
-
 bool ModelArguments::parse(CommandLine& line, const Arguments& arguments, const char* outputOption) {
-  Arguments libraries, pictures, pictureOutputs;
+  Arguments pictures, pictureOutputs;
   addCompileOptions(line, options, outputOption);
   line.option("extension", "FILE.so", libraries, "a library of custom ops and rewrites");
   addPictureOptions(line, pictureInput, pictureOutput);
@@ -131,6 +126,15 @@ void ModelArguments::takePictures(const std::string& input) {
   const size_t height = sizes.size() - (sizes.back() == 1 || sizes.back() == 3 ? 3 : 2);
   picture.height = sizes[height];
   picture.width = sizes[height + 1];
+}
+
+Paths ModelArguments::sources() const {
+  Paths files = exported ? Paths{path} : filesOfModel(path);
+  files.insert(files.end(), libraries.begin(), libraries.end());
+  // A machine's description may come with a count of chips.
+  if (const size_t end = options.device.rfind(".json"); end != std::string::npos)
+    files.emplace_back(options.device.substr(0, end) + ".json");
+  return files;
 }
 
 Engine ModelArguments::open() const {

@@ -2,14 +2,12 @@
 #pragma once
 
 #include "command_line.hpp"
+#include "destinations.hpp"
 #include "willow/engine.hpp"
 
 namespace willow::cli {
 
 void addShapeOption(CommandLine& line, std::map<std::string, Shape>& shapes, const char* help);
-
-/// Throws if a file that is about to be written is one that the command reads.
-void refuseToReplace(const std::filesystem::path& destination, const std::filesystem::path& source);
 
 struct ModelArguments {
   /// Declares the options, and parses the line. Returns false if it printed the help. `outputOption` is the name of
@@ -21,11 +19,14 @@ struct ModelArguments {
   /// Compiles the model, or loads an exported executable. A compile shows its progress on stderr, if that is a
   /// terminal.
   Engine open() const;
+  /// The files that opening it reads.
+  Paths sources() const;
 
   std::filesystem::path path;
   /// Whether the file is an exported executable, rather than an ONNX model.
   bool exported = false;
   CompileOptions options;
+  Arguments libraries;
   /// For each input and output that turns out to be a picture.
   PictureInput pictureInput;
   PictureCoding pictureOutput;

@@ -50,7 +50,9 @@ void optimizeCommand(const Arguments& arguments) {
   if (!line.parse(arguments)) return;
   if (line.operand().empty()) throw UsageError("no model is given");
   if (destination.empty() && !prints) throw UsageError("no file to write is given: use -o FILE");
-  refuseToReplace(destination, line.operand());
+  Paths sources = filesOfModel(line.operand());
+  sources.insert(sources.end(), libraries.begin(), libraries.end());
+  if (!destination.empty()) prepareDestinations({destination, destination.string() + ".data"}, sources);
 
   Model model = Model::load(line.operand());
   Counts counts;
@@ -60,7 +62,7 @@ void optimizeCommand(const Arguments& arguments) {
   for (const CustomRewrite& rewrite : extensions.rewrites) rewrite(model);
   model = optimize(model, options);
   for (const ModelNode& node : model.nodes()) ++counts[node.op][1];
-  if (!destination.empty()) model.save(destination);
+  if (!destination.empty()) model.save(destination, line.operand());
   prints ? fmt::print("{}", model.toString()) : printChanges(counts);
 }
 

@@ -35,10 +35,7 @@ void profileCommand(const Arguments& arguments) {
   line.flag("json", asJson, "print JSON in place of the table");
   ModelArguments model;
   if (!model.parse(line, arguments)) return;
-  for (const std::filesystem::path& destination : {page, trace}) {
-    refuseToReplace(destination, model.path);
-    for (const Source& source : feed.sources) refuseToReplace(destination, source.path);
-  }
+  if (!page.empty() || !trace.empty()) prepareDestinations({page, trace}, feed.sourcesWith(model));
 
   std::vector<Given> tensors = feed.read(model);
   fitModelTo(tensors, model);

@@ -58,7 +58,7 @@ Report Report::of(const Engine& engine) {
   const Json json = Json::parse(engine.report());
   return {.device = describeDevice(json),
           .compiled = json.at("compiles").get<int>() > 0,
-          .cacheHit = json.at("cache").get<std::string>() == "hit",
+          .cacheHit = json.at("cache").get<std::string>() == "hit" && !engine.options().cacheDir.empty(),
           .steps = json.at("steps").size(),
           .arenaBytes = json.at("memory").at("arena_bytes"),
           .tileFigures = json.contains("cycles") ? describeCycles(json) + describeTiles(json) : ""};

@@ -46,18 +46,18 @@ class Run {
     if (!model_.parse(line, arguments, "output,o")) return false;
     if (!labelFile.empty()) labels_ = readLabels(labelFile);
 
-    std::vector<fs::path> sources{model_.path, labelFile};
     for (Source& source : feed_.sources) {
-      sources.push_back(source.path);
       if (!fs::is_directory(source.path)) continue;
       if (varied_) throw UsageError("only one --input may be a folder");
       varied_ = &source;
       files_ = filesIn(source.path);
     }
-    std::ranges::copy(files_, std::back_inserter(sources));
-    std::erase(sources, "");
-    for (const fs::path& source : sources) refuseToReplace(reportFile_, source);
-    saver_.prepare(model_, sources, !varied_);
+    saver_.prepare(model_, files_);
+    if (!saver_.isWanted() && reportFile_.empty()) return true;
+    Paths sources = feed_.sourcesWith(model_);
+    sources.insert(sources.end(), files_.begin(), files_.end());
+    sources.push_back(labelFile);
+    saver_.spare(sources, reportFile_);
     return true;
   }
 

@@ -18,10 +18,10 @@ bool isPictureExtension(const std::string& extension) {
   return std::ranges::count(std::array{".png", ".jpg", ".jpeg"}, boost::to_lower_copy(extension)) > 0;
 }
 
-void makeFolder(const fs::path& folder) {
-  std::error_code failure;
-  if (!folder.empty()) fs::create_directories(folder, failure);
-  if (failure) throw Error(fmt::format("{}: cannot make the folder: {}", folder.string(), failure.message()));
+/// Whether nearly all of a picture's levels are white, as they are when its range is wrong.
+bool isSaturated(const Tensor& picture) {
+  const auto white = std::ranges::count_if(picture.values<uint8_t>(), [](uint8_t level) { return level == UINT8_MAX; });
+  return 10 * white > 9 * picture.size();
 }
 
 }  // namespace
@@ -36,8 +36,9 @@ std::string fileStem(std::string_view name) {
 }
 
 void Saver::declare(CommandLine& line) {
-  line.option("save", "PATH", destination_,
-              "a folder, for a file of each output, or a .png or .jpg file for the first");
+  line.option(
+      "save", "PATH", destination_,
+      "a folder, for a file of each output, a .png or .jpg file for the first, or a .npy or .pb file for the only one");
   line.option("save-as", "FORMAT", "png or jpg: save the outputs in that folder as pictures",
               [this](const std::string& text) {
                 extension_ = "." + text;
@@ -45,19 +46,27 @@ void Saver::declare(CommandLine& line) {
               });
 }
 
-bool Saver::isOneFile() const { return isPictureExtension(destination_.extension()); }
+bool Saver::isOnePicture() const { return isPictureExtension(destination_.extension()); }
 
-void Saver::prepare(ModelArguments& model, std::span<const fs::path> sources, bool isOneRun) {
+bool Saver::isOneFile() const {
+  return isOnePicture() || extensionOf(destination_) == ".npy" || extensionOf(destination_) == ".pb";
+}
+
+void Saver::spare(const Paths& sources, const fs::path& report) {
+  prepareDestinations({destination_, report}, sources);
+  for (const fs::path& source : sources) sources_.insert(fs::weakly_canonical(source));
+  sources_.insert(fs::weakly_canonical(report));
+}
+
+void Saver::prepare(ModelArguments& model, const Paths& runs) {
   if (!isWanted() && !extension_.empty()) throw UsageError("--save-as needs --save");
   if (!isWanted()) return;
   if (model.options.tile.offline) throw UsageError("--offline gives no outputs to --save");
-  if (isOneFile() && !isOneRun)
+  if (isOneFile() && !runs.empty())
     throw UsageError("a folder of inputs needs a folder to --save to, with --save-as for pictures");
-  for (const fs::path& source : sources) {
-    refuseToReplace(destination_, source);
-    sources_.insert(fs::weakly_canonical(source));
-  }
-  if (model.exported || !model.options.pictureOutputs.empty() || (!isOneFile() && extension_.empty())) return;
+  for (const fs::path& file : runs) ++stems_[file.stem()];
+  watchesRange_ = !model.exported && !model.pictureOutput.range;
+  if (model.exported || !model.options.pictureOutputs.empty() || (!isOnePicture() && extension_.empty())) return;
   Arguments names = model.options.outputs;
   if (names.empty())
     std::ranges::transform(summarizeModel(model.path).outputs, std::back_inserter(names), &TensorSpec::name);
@@ -92,13 +101,23 @@ void Saver::save(const Engine& engine, const NamedTensors& outputs, const fs::pa
     return engine.options().pictureOutputs.contains(output.name);
   };
   const auto picture = std::ranges::find_if(outputs, isPicture);
-  if (picture == outputs.end() && (isOneFile() || !extension_.empty()))
+  if (picture == outputs.end() && (isOnePicture() || !extension_.empty()))
     throw Error("no output was compiled as a picture: see --picture-output");
-  makeFolder(isOneFile() ? destination_.parent_path() : destination_);
-  if (isOneFile()) return writePicture(destination_, picture->tensor);
+  if (picture != outputs.end() && watchesRange_ && isSaturated(picture->tensor)) {
+    fmt::print(
+        stderr,
+        "willow: the picture is nearly all white. If the model gives levels up to 255, add --output-range 0,255\n");
+    watchesRange_ = false;
+  }
+  if (isOnePicture()) return writePicture(destination_, picture->tensor);
+  if (isOneFile() && outputs.size() > 1)
+    throw UsageError(fmt::format("{} holds one output of {}: choose it with --output, or --save to a folder",
+                                 destination_.string(), outputs.size()));
+  if (isOneFile()) return writeTensor(destination_, outputs[0]);
 
+  makeFolder(destination_);
   for (const NamedTensor& output : outputs) {
-    std::string stem = source.stem();
+    std::string stem = stems_[source.stem()] > 1 ? source.filename() : source.stem();
     if (source.empty() || outputs.size() > 1) stem += (source.empty() ? "" : ".") + fileStem(output.name);
     // NumPy has none of the types that ONNX numbers from bfloat16 on, and its strings lose any zeros at their ends.
     const DataType type = output.tensor.type();

@@ -13,12 +13,15 @@ class Saver {
   void declare(CommandLine& line);
   bool isWanted() const { return !destination_.empty(); }
 
-  /// Makes the outputs pictures if they are to be saved as such. No file of `sources` will be replaced.
-  void prepare(ModelArguments& model, std::span<const std::filesystem::path> sources, bool isOneRun);
+  /// Makes the outputs pictures if they are to be saved as such. `runs` has the files of a folder that is fed.
+  void prepare(ModelArguments& model, const Paths& runs);
+  /// Sees to it that no source is replaced, and that the report is not.
+  void spare(const Paths& sources, const std::filesystem::path& report);
   /// `source` names the run, if it is one of several.
   void save(const Engine& engine, const NamedTensors& outputs, const std::filesystem::path& source = {});
 
  private:
+  bool isOnePicture() const;
   bool isOneFile() const;
   std::filesystem::path newPath(const std::string& stem, std::string_view extension);
   void savePictures(const Tensor& pictures, const std::string& stem);
@@ -27,6 +30,9 @@ class Saver {
   /// Of pictures.
   std::string extension_;
   std::set<std::filesystem::path> sources_, written_;
+  /// How many of the runs' files have each stem.
+  std::map<std::string, int> stems_;
+  bool watchesRange_ = false;
 };
 
 }  // namespace willow::cli

@@ -28,8 +28,9 @@ std::vector<std::string> optionalPasses() {
   for (const passes::Pass& pass : passes::allPasses()) {
     if (pass.use != passes::Use::Always) names.emplace_back(pass.name);
   }
-  names.insert(names.end(), {std::string(cpu::kFuseBands), std::string(cpu::kFuseElementwise),
-                             std::string(cpu::kPairProducts), std::string(cpu::kUpdateInPlace)});
+  names.insert(names.end(),
+               {std::string(cpu::kFuseBands), std::string(cpu::kFuseElementwise), std::string(cpu::kPairProducts),
+                std::string(cpu::kUpdateInPlace), std::string(cpu::kWinograd)});
   return names;
 }
 
@@ -68,6 +69,9 @@ CompileOptions resolve(CompileOptions options) {
   }
   if (options.threads == 0) options.threads = availableCores();
   if (options.cacheDir.empty()) options.cacheDir = environment("WILLOW_CACHE_DIR");
+  // No shell sees a path in a program, or one after an equals sign.
+  if (const std::string folder = options.cacheDir; folder.starts_with("~/"))
+    options.cacheDir = environment("HOME") + folder.substr(1);
   // Variants may be compiled after the program has changed its working directory.
   if (!options.cacheDir.empty()) options.cacheDir = std::filesystem::absolute(options.cacheDir);
   if (options.instructionSet.empty()) options.instructionSet = environment("WILLOW_INSTRUCTION_SET");

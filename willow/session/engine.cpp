@@ -5,6 +5,7 @@
 #include "willow/onnx/builder/source.hpp"
 #include "willow/onnx/import/custom.hpp"
 #include "willow/onnx/model/files.hpp"
+#include "willow/reference/seeding.hpp"
 #include "willow/runtime/interruption.hpp"
 #include "willow/session/devices.hpp"
 #include "willow/session/export_file.hpp"
@@ -25,6 +26,8 @@ decltype(auto) inModel(const std::string& file, const Body& body) {
       return body();
     } catch (const std::bad_alloc&) {
       throw MemoryError("there is not enough memory");
+    } catch (const std::length_error&) {
+      throw MemoryError("there is not enough memory");
     } catch (const std::logic_error& error) {
       fail("internal error: {}", error.what());
     }
@@ -38,6 +41,9 @@ decltype(auto) inModel(const std::string& file, const Body& body) {
 std::optional<std::vector<ir::Symbol>> runWithStrings(const session::Selection& selection, const NamedTensors& feed,
                                                       NamedTensors& outputs, const RunOptions& options,
                                                       const CompileOptions& settings) {
+  std::optional<std::mt19937_64> seeds;
+  std::optional<reference::ScopedSeeding> seeding;
+  if (options.seed) seeding.emplace(&seeds.emplace(*options.seed));
   const importer::CustomKernels kernels(settings.extensions.ops);
   StringTable strings(&selection.variant->executable().strings);
   const ActiveStrings active(strings);
@@ -62,10 +68,12 @@ class Engine::State {
   State(session::ModelOrigin origin, std::string path, CompileOptions resolved,
         const session::ExportFile* exported = nullptr)
       : file(std::move(path)),
+        onnxFile(exported || file.empty() ? "" : std::filesystem::absolute(file)),
+        permissions(permissionsForCopies(file)),
         options(std::move(resolved)),
-        cache(options.cacheDir.empty()
-                  ? nullptr
-                  : std::make_unique<runtime::EngineCache>(options.cacheDir, options.cacheLimit, options.threads)),
+        cache(options.cacheDir.empty() ? nullptr
+                                       : std::make_unique<runtime::EngineCache>(options.cacheDir, options.cacheLimit,
+                                                                                options.threads, permissions)),
         source(std::move(origin), cache.get(), options.threads),
         interface(options.fixShapes
                       ? session::withFixedShapes(session::withPictures(source.interface(), options), options.shapes)
@@ -88,7 +96,20 @@ class Engine::State {
            " " + targets.front()->name();
   }
 
+  void refuseToReplaceModel(const std::filesystem::path& destination) const {
+    if (onnxFile.empty()) return;
+    std::vector<std::string> locations = interface.externalFiles;
+    locations.push_back(onnxFile.filename());
+    for (const std::string& location : locations) {
+      if (std::error_code absent; std::filesystem::equivalent(onnxFile.parent_path() / location, destination, absent))
+        fail("writing {} would replace the model that was compiled", destination.string());
+    }
+  }
+
   const std::string file;
+  /// Empty unless the model was read from one.
+  const std::filesystem::path onnxFile;
+  const std::filesystem::perms permissions;
   const CompileOptions options;
   const std::unique_ptr<const runtime::EngineCache> cache;
   session::ModelSource source;
@@ -136,6 +157,14 @@ Engine Engine::compileBytes(std::string_view model, const CompileOptions& option
   });
 }
 
+Engine Engine::compileModel(const Model& model, const CompileOptions& options) {
+  const CompileOptions resolved = session::resolve(options);
+  return inModel("", [&] {
+    const auto origin = session::ModelOrigin::ofFiles(editing::filesOf(model), "(a model in memory)", resolved.threads);
+    return Engine(std::make_shared<State>(origin.rewritten(resolved), "", resolved));
+  });
+}
+
 Engine Engine::load(const std::filesystem::path& executable, const CompileOptions& options) {
   // The file names the device.
   CompileOptions local = options;
@@ -162,10 +191,11 @@ bool Engine::isExecutable(const std::filesystem::path& path) { return session::s
 
 void Engine::save(const std::filesystem::path& path) const {
   inModel("", [&] {
+    state_->refuseToReplaceModel(path);
     const session::Variants::Snapshot now = state_->variants.snapshot();
     session::ExportContent content{state_->options, state_->source.files(), now.weights, state_->imageTag()};
     for (const session::VariantPtr& variant : now.variants) content.images.push_back(variant->image());
-    writeExport(path, content, state_->options.threads);
+    writeExport(path, content, state_->options.threads, state_->permissions);
   });
 }
 

@@ -31,7 +31,7 @@ static_assert(sizeof(Header) == 40 && std::endian::native == std::endian::little
 
 }  // namespace
 
-void writeExport(const fs::path& path, const ExportContent& content, int threads) {
+void writeExport(const fs::path& path, const ExportContent& content, int threads, fs::perms permissions) {
   Manifest manifest{content.options};
   std::vector<runtime::Pieces> sections;
   const auto add = [&](const char* kind, const std::string& name, runtime::Pieces pieces) {
@@ -52,7 +52,7 @@ void writeExport(const fs::path& path, const ExportContent& content, int threads
   // If the folder cannot be made, writing says why.
   std::error_code ignored;
   fs::create_directories(path.parent_path(), ignored);
-  writeFileAtomically(path, parts, {.durable = true});
+  writeFileAtomically(path, parts, {.durable = true, .permissions = permissions});
 }
 
 bool startsLikeExport(const fs::path& path) {

@@ -17,7 +17,8 @@ struct ExportContent {
   std::vector<runtime::Image> images;
 };
 
-void writeExport(const std::filesystem::path& path, const ExportContent& content, int threads);
+void writeExport(const std::filesystem::path& path, const ExportContent& content, int threads,
+                 std::filesystem::perms permissions);
 
 bool startsLikeExport(const std::filesystem::path& path);
 

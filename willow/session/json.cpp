@@ -108,7 +108,16 @@ std::string encodeManifest(const Manifest& manifest) {
 
 Manifest decodeManifest(std::string_view text, CompileOptions others) {
   try {
-    const Json json = Json::parse(text);
+    // The library would copy deep lists by recursion, and cast any real number to an integer field's type.
+    constexpr int kMostDepth = 16;
+    std::string key;
+    const Json json = Json::parse(text, [&](int depth, Json::parse_event_t event, const Json& item) {
+      if (depth > kMostDepth) fail("its manifest is malformed: it is nested more than {} deep", kMostDepth);
+      if (event == Json::parse_event_t::key) key = item;
+      if (item.is_number_float() && key != "range" && key != "mean" && key != "deviation")
+        fail("its manifest is malformed: '{}' takes whole numbers", key);
+      return true;
+    });
     Manifest manifest{std::move(others), json.at("sections")};
     // An option that the file lacks has its default, and not the caller's value.
     const Json defaults = keptOptions({});

@@ -93,19 +93,33 @@ void releasePages(std::string_view mapped) {
   madvise(const_cast<char*>(mapped.data()) - lead, lead + mapped.size(), MADV_DONTNEED);
 }
 
+fs::perms permissionsForCopies(const fs::path& path) {
+  std::error_code absent;
+  const fs::perms own = fs::status(path, absent).permissions() | fs::perms::owner_all;
+  // A model that is only read-only holds nobody back from writing a copy of it.
+  return static_cast<fs::perms>(static_cast<int>(own) | (static_cast<int>(own) & 0444) >> 1) & fs::perms::all;
+}
+
 void writeFileAtomically(const fs::path& path, std::span<const std::string_view> parts, WriteMode mode) {
+  std::error_code absent;
+  const fs::file_status old = mode.isUsers ? fs::status(path, absent) : fs::file_status();
   // A rename would replace /dev/stdout, a pipe or the like with a file.
-  if (std::error_code absent; fs::is_other(path, absent)) {
+  if (fs::is_other(old)) {
     const Descriptor device(open(path.c_str(), O_WRONLY | O_CLOEXEC));
     if (std::ranges::all_of(parts, [&](std::string_view part) { return writeAll(device.get(), part); })) return;
     failOn(path, "write");
   }
-  const std::string temporary = fmt::format("{}.{:08x}.partial", path.string(), std::random_device()());
-  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode.readOnly ? 0444 : 0666));
+  const bool replaces = fs::is_regular_file(old);
+  const fs::path target = replaces ? fs::canonical(path, absent) : path;
+  const auto permissions =
+      static_cast<mode_t>(replaces ? old.permissions() & mode.permissions : mode.permissions) & 0666;
+  const std::string temporary = fmt::format("{}.{:08x}.partial", target.string(), std::random_device()());
+  const Descriptor file(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions));
   if (file.get() < 0) failOn(path, "create");
+  if (replaces) fchmod(file.get(), permissions);
   flock(file.get(), LOCK_EX);
   const bool written = std::ranges::all_of(parts, [&](std::string_view part) { return writeAll(file.get(), part); });
-  if (written && (!mode.durable || fsync(file.get()) == 0) && rename(temporary.c_str(), path.c_str()) == 0) return;
+  if (written && (!mode.durable || fsync(file.get()) == 0) && rename(temporary.c_str(), target.c_str()) == 0) return;
   const int cause = errno;
   unlink(temporary.c_str());
   failOn(path, "write", cause);

@@ -61,8 +61,14 @@ void releasePages(std::string_view mapped);
 struct WriteMode {
   /// Waits until the content is on the disk, so that a power cut cannot replace a good file with an empty one.
   bool durable = false;
-  bool readOnly = false;
+  /// The most that a new file allows.
+  std::filesystem::perms permissions = std::filesystem::perms::all;
+  /// A user's file passes on its permissions when it is replaced, and a link to it is followed.
+  bool isUsers = true;
 };
+
+/// What a file allows, for another that will hold its content. All, if there is no such file.
+std::filesystem::perms permissionsForCopies(const std::filesystem::path& path);
 
 /// Writes `parts` one after another under a temporary name, and renames that, so no reader sees half a file. The
 /// temporary file is `path` with a dot, eight hex digits and ".partial" added, and is locked while its writer lives.

@@ -18,6 +18,20 @@ constexpr double kUnrelated = std::numeric_limits<double>::infinity();
 
 using Names = std::vector<std::string>;
 
+/// The largest finite magnitude, but for outliers, such as a mask's, which would hide any fault in the other elements.
+double scaleOf(const std::vector<double>& values) {
+  constexpr double kOutlierFactor = 1000;
+  std::vector<double> sizes;
+  for (const double value : values) {
+    if (std::isfinite(value) && value != 0) sizes.push_back(std::abs(value));
+  }
+  if (sizes.empty()) sizes.push_back(0);
+  const auto quartile = sizes.begin() + std::ssize(sizes) / 4;
+  std::ranges::nth_element(sizes, quartile);
+  const double scale = std::min(std::ranges::max(sizes), std::max(kOutlierFactor * *quartile, 1.0));
+  return std::max(scale, kNegligible / kFullTolerance);
+}
+
 double errorOf(const Tensor& tested, const Tensor& expected) {
   if (tested.shape() != expected.shape()) return kUnrelated;
   if (!isComputable(tested.type()) || !isComputable(expected.type())) {
@@ -29,16 +43,16 @@ double errorOf(const Tensor& tested, const Tensor& expected) {
   }
   const auto got = reference::loadDense<double>(View::of(tested)),
              wanted = reference::loadDense<double>(View::of(expected));
-  double largest = 0, difference = 0;
+  const double scale = scaleOf(wanted);
+  double error = 0;
   for (size_t i = 0; i < got.size(); ++i) {
     if (std::isfinite(got[i]) && std::isfinite(wanted[i])) {
-      largest = std::max(largest, std::abs(wanted[i]));
-      difference = std::max(difference, std::abs(got[i] - wanted[i]));
+      error = std::max(error, std::abs(got[i] - wanted[i]) / std::max(std::abs(wanted[i]), scale));
     } else if (got[i] != wanted[i] && !(std::isnan(got[i]) && std::isnan(wanted[i]))) {
       return kUnrelated;
     }
   }
-  return difference / std::max(largest, kNegligible / kFullTolerance);
+  return error;
 }
 
 double toleranceFor(const Engine& engine) {

@@ -2,6 +2,7 @@
 #include <zip.h>
 
 #include <array>
+#include <boost/algorithm/string/case_conv.hpp>
 
 #include "willow/onnx/import/tensor_proto.hpp"
 #include "willow/support/fail.hpp"
@@ -14,9 +15,11 @@ namespace {
 
 enum class Format { Npy, TensorProto };
 
+std::string extensionOf(const std::filesystem::path& path) { return boost::to_lower_copy(path.extension().string()); }
+
 Format formatOf(const std::filesystem::path& path) {
-  if (path.extension() == ".npy") return Format::Npy;
-  if (path.extension() == ".pb") return Format::TensorProto;
+  if (extensionOf(path) == ".npy") return Format::Npy;
+  if (extensionOf(path) == ".pb") return Format::TensorProto;
   fail("{}: the name of a tensor file must end in .npy or .pb", path.string());
 }
 
@@ -50,13 +53,14 @@ NamedTensors parseNpz(std::string_view bytes) {
                 arrays.set(name, parseNpy({static_cast<const char*>(content.data()), status.size}));
               });
   }
+  if (arrays.size() == 0) fail("the archive holds no arrays");
   return arrays;
 }
 
 }  // namespace
 
 NamedTensors readTensors(const std::filesystem::path& path) {
-  if (path.extension() != ".npz") return {readTensor(path)};
+  if (extensionOf(path) != ".npz") return {readTensor(path)};
   const SharedBytes file = readFile(path);
   return withPlace([&] { return path.string(); }, [&] { return parseNpz(file.bytes); });
 }

@@ -9,7 +9,7 @@ import types
 from willowrt.ort import errors
 from willowrt.ort.binding import IOBinding, OrtValue
 from willowrt.ort.options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
-from willowrt.ort.session import PROVIDER, InferenceSession, ModelMetadata, NodeArg
+from willowrt.ort.session import PROVIDER, InferenceSession, ModelMetadata, NodeArg, set_seed
 
 #: The release whose interface this follows, since packages check that.
 __version__ = "1.32.0"
@@ -31,6 +31,7 @@ __all__ = [
     "get_device",
     "get_version_string",
     "install",
+    "set_seed",
 ]
 
 #: Where programs find the exceptions, and sometimes the classes.
@@ -72,7 +73,7 @@ def _do_nothing(*_arguments: object, **_options: object) -> None:
 
 
 disable_telemetry_events = enable_telemetry_events = preload_dlls = set_global_thread_pool_sizes = _do_nothing
-set_default_logger_severity = set_default_logger_verbosity = set_seed = _do_nothing
+set_default_logger_severity = set_default_logger_verbosity = _do_nothing
 
 vars(capi).update({name: globals()[name] for name in __all__}, **dict.fromkeys(_CAPI_PARTS, capi), __path__=[])
 vars(capi).update({kind.__name__: kind for kind in errors.KINDS})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import random
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -24,6 +25,8 @@ PROVIDER = "CPUExecutionProvider"
 #: What ONNX Runtime reports for a model that has no version.
 NO_VERSION = 2**63 - 1
 
+_seeds: random.Random | None = None
+
 Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
 
 
@@ -44,6 +47,12 @@ class ModelMetadata:
     description: str = ""
     graph_name: str = ""
     graph_description: str = ""
+
+
+def set_seed(seed: int) -> None:
+    """Makes the runs that follow repeatable, in their order."""
+    global _seeds
+    _seeds = random.Random(seed)
 
 
 def _warn_of_other_providers(providers: Providers | None) -> None:
@@ -157,7 +166,7 @@ class InferenceSession:
         if self._options.enable_profiling:
             self._profiled_feed = feed
         try:
-            outputs = self.engine.run(feed, out or None, None, cancel)
+            outputs = self.engine.run(feed, out or None, None, cancel, _seeds.getrandbits(64) if _seeds else None)
         except Error as error:
             raise errors.of_running(error) from None
         try:

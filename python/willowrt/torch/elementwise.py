@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 
 from willowrt.torch.translation import Translation, example, require, table, widened
@@ -47,7 +48,11 @@ def bitwise(op: str) -> Converter:
 def divide(t: Translation, a: Any, b: Any, rounding_mode: str | None = None) -> str:
     require(rounding_mode is None or not t.result.is_floating_point())
     x, y = t.tensor(a), t.tensor(b)
-    return t.op("Div", t.op("Sub", x, t.op("Mod", x, y)) if rounding_mode == "floor" else x, y)
+    if rounding_mode != "floor":
+        return t.op("Div", x, y)
+    # Truncating has rounded up where the two kinds of remainder differ.
+    rounded_up = t.op("Not", t.op("Equal", t.op("Mod", x, y), t.op("Mod", x, y, fmod=1)))
+    return t.op("Sub", t.op("Div", x, y), t.cast(rounded_up, t.result.dtype))
 
 
 def remainder(t: Translation, a: Any, b: Any) -> str:
@@ -79,9 +84,15 @@ def clamp(t: Translation, x: Any, min: Any = None, max: Any = None) -> str:
     return result
 
 
+def with_reals(t: Translation, op: str, x: Any, **attributes: float) -> str:
+    """ONNX's attributes are float32, which would round a float64 result."""
+    require(t.result.dtype != torch.float64 or all(float(np.float32(each)) == each for each in attributes.values()))
+    return t.op(op, t.tensor(x), **{name: float(each) for name, each in attributes.items()})
+
+
 def elu(t: Translation, x: Any, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> str:
     require(input_scale == 1)
-    return t.op("Selu", t.tensor(x), alpha=float(alpha), gamma=float(scale))
+    return with_reals(t, "Selu", x, alpha=alpha, gamma=scale)
 
 
 CONVERTERS = table(
@@ -116,8 +127,8 @@ CONVERTERS = table(
         "gelu": lambda t, x, approximate="none": t.op("Gelu", t.tensor(x), approximate=approximate),
         "silu": lambda t, x: t.op("Mul", t.tensor(x), t.op("Sigmoid", t.tensor(x))),
         "hardswish": plain("HardSwish"),
-        "hardsigmoid": lambda t, x: t.op("HardSigmoid", t.tensor(x), alpha=1 / 6, beta=0.5),
-        "leaky_relu": lambda t, x, negative_slope=0.01: t.op("LeakyRelu", t.tensor(x), alpha=float(negative_slope)),
+        "hardsigmoid": lambda t, x: with_reals(t, "HardSigmoid", x, alpha=1 / 6, beta=0.5),
+        "leaky_relu": lambda t, x, negative_slope=0.01: with_reals(t, "LeakyRelu", x, alpha=negative_slope),
         "elu": elu,
     }
 )

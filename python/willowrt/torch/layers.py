@@ -27,6 +27,8 @@ def product(t: Translation, a: Any, b: Any) -> str:
 
 
 def biased_product(t: Translation, bias: Any, a: Any, b: Any, beta: Any = 1, alpha: Any = 1) -> str:
+    # PyTorch then reads neither factor, so their NaNs do not show.
+    require(alpha != 0)
     result = scaled(t, product(t, a, b), alpha)
     return result if beta == 0 else t.op("Add", result, scaled(t, t.tensor(bias), beta))
 

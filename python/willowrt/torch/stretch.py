@@ -27,32 +27,18 @@ from willowrt.torch.translation import (
     inverse,
     memory_order,
 )
+from willowrt.torch.weights import state_of, take_out_of_files
 
 _log = logging.getLogger("willowrt.torch")
 
-#: How many of a weight's elements are read at each call. Writing through `.data` leaves a tensor's version as it was.
-WATCHED_ELEMENTS = 4
 #: A weight that has changed this often is fed from then on, since each change costs a compile.
 MOST_CHANGES = 2
 #: Past this, the weights go beside the model, which ONNX holds to 2 GiB.
 MOST_INNER_BYTES = 1 << 30
 
 
-def _as_array(tensor: Any) -> Any:
-    bits = tensor.detach().view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor.detach()
-    return bits.numpy().view(NUMPY_TYPES[tensor.dtype])
-
-
 def _as_tensor(array: Any, dtype: Any) -> Any:
     return torch.from_numpy(array.view(np.int16)).view(dtype) if dtype == torch.bfloat16 else torch.from_numpy(array)
-
-
-def _watched(weight: Any) -> Any:
-    """A view of a few elements, spread over its memory."""
-    elements = _as_array(weight.permute(memory_order(weight)))
-    if not elements.flags.c_contiguous:
-        return elements[(*[0] * (elements.ndim - 1), slice(WATCHED_ELEMENTS))]
-    return elements.reshape(-1)[:: max(elements.size // WATCHED_ELEMENTS, 1) | 1]
 
 
 @dataclass
@@ -60,21 +46,13 @@ class _Instance:
     """What one set of weights is compiled to."""
 
     changes: Counter[int] = field(default_factory=Counter)
-    #: The positions of the weights that the engine holds, a view of each, and each one's state at the time.
-    frozen: list[int] = field(default_factory=list)
-    views: list[Any] = field(default_factory=list)
-    states: list[Any] | None = None
+    #: The positions of the weights that the engine holds, and each one's state at the time.
+    frozen: dict[int, object] = field(default_factory=dict)
     #: None if PyTorch has to run it.
     engine: willowrt.Engine | None = None
     #: For each of the engine's inputs: its name, the argument's position, and any order that its axes are put in.
     feeds: list[tuple[str, int, list[int] | None]] = field(default_factory=list)
     results: list[str] = field(default_factory=list)
-
-    def states_of(self, arguments: Sequence[Any]) -> list[Any]:
-        return [
-            (arguments[at]._version, arguments[at].data_ptr(), view.tobytes())
-            for at, view in zip(self.frozen, self.views, strict=True)
-        ]
 
 
 class Stretch:
@@ -125,15 +103,14 @@ class Stretch:
             # Once a weight is gone, another tensor may get its id.
             for at in self._weights:
                 weakref.finalize(arguments[at], _forget, weakref.ref(self), identity).atexit = False
-        states = old.states_of(arguments)
-        if states == old.states:
+            take_out_of_files(arguments[at] for at in self._weights)
+        states = {at: state_of(arguments[at]) for at in old.frozen}
+        if states == old.frozen and identity in self._instances:
             return old
-        changed = [at for at, then, now in zip(old.frozen, old.states or [], states, strict=True) if then != now]
-        new = _Instance(old.changes + Counter(changed))
-        # A tensor that was made in inference mode has no version.
-        new.frozen = [at for at in self._weights if new.changes[at] < MOST_CHANGES and not arguments[at].is_inference()]
-        new.views = [_watched(arguments[at]) for at in new.frozen]
-        new.states = new.states_of(arguments)
+        new = _Instance(old.changes + Counter(at for at, state in states.items() if state != old.frozen[at]))
+        for at in self._weights:
+            if new.changes[at] < MOST_CHANGES and (state := state_of(arguments[at])) is not None:
+                new.frozen[at] = state
         try:
             new.engine = self._compile(new, arguments)
         except (Error, Unsupported) as error:
@@ -170,9 +147,7 @@ class Stretch:
 
         t = Translation(self._converters, provide)
         for at in instance.frozen:
-            t.ids[self._inputs[at]] = t.builder.addInitializedInputTensor(
-                _as_array(arguments[at]), self._inputs[at].name
-            )
+            t.ids[self._inputs[at]] = t.builder.addInitializedInputTensor(arguments[at].detach(), self._inputs[at].name)
         fed = [
             (at, node)
             for at, node in enumerate(self._inputs)

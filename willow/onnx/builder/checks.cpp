@@ -57,8 +57,9 @@ struct Call {
 
 // ONNX divides by some of these.
 void checkPositiveAttributes(const onnx::NodeProto& node) {
-  static const std::set<std::string> kPositive = {"blocksize",    "dilations",  "group",       "hidden_size",
-                                                  "kernel_shape", "num_groups", "num_outputs", "strides"};
+  static const std::set<std::string> kPositive = {"blocksize",    "dilations",   "group",       "hidden_size",
+                                                  "kernel_shape", "num_groups",  "num_outputs", "strides",
+                                                  "q_num_heads",  "kv_num_heads"};
   for (const onnx::AttributeProto& attribute : node.attribute()) {
     if (!kPositive.contains(attribute.name())) continue;
     for (const int64_t value : attribute.ints()) {
@@ -66,6 +67,7 @@ void checkPositiveAttributes(const onnx::NodeProto& node) {
     }
     if (attribute.has_i() && attribute.i() < 1)
       fail("'{}' must be positive, but is {}", attribute.name(), attribute.i());
+    if (attribute.i() > INT32_MAX) fail("'{}' must be below 2^31, but is {}", attribute.name(), attribute.i());
   }
 }
 
@@ -160,6 +162,16 @@ void checkOneHot(const Call& call) {
   if (depth && !depth->empty()) call.expectShape(1, {1}, "depth, unless a scalar,");
 }
 
+void checkSplitToSequence(const Call& call) {
+  const auto sizes = call.shape(1);
+  const auto& size = sizes && sizes->empty() ? call.reads.at(call.node.input(1))->constant : nullptr;
+  if (!size) return;
+  const auto isZero = [](auto number) { return number == 0; };
+  if (std::ranges::all_of(size->raw_data(), isZero) && std::ranges::all_of(size->int64_data(), isZero) &&
+      std::ranges::all_of(size->int32_data(), isZero))
+    fail("the size of a chunk must be positive, but is 0");
+}
+
 using Check = void (*)(const Call&);
 
 Check checkFor(const std::string& opType) {
@@ -187,6 +199,7 @@ Check checkFor(const std::string& opType) {
       {"RMSNormalization", checkLayerNorm},
       {"Softmax", checkAxis},
       {"Split", checkAxis},
+      {"SplitToSequence", checkSplitToSequence},
       {"Sub", checkArithmetic},
       {"Transpose", checkTranspose},
   };

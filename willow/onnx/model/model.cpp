@@ -102,12 +102,13 @@ Model Model::load(const fs::path& path) {
 
 Model Model::parse(std::string_view bytes) { return editing::modelOf({{bytes, nullptr}}); }
 
-void Model::save(const fs::path& path) const {
+void Model::save(const fs::path& path, const fs::path& original) const {
+  const WriteMode mode{.permissions = permissionsForCopies(original)};
   const fs::path location = path.filename().concat(".data");
   onnx::ModelProto proto = content_->assemble();
   if (const std::string data = authoring::takeExcess(proto, location); !data.empty())
-    writeFileAtomically(path.parent_path() / location, data);
-  writeFileAtomically(path, authoring::serialize(proto));
+    writeFileAtomically(path.parent_path() / location, std::array<std::string_view, 1>{data}, mode);
+  writeFileAtomically(path, std::array<std::string_view, 1>{authoring::serialize(proto)}, mode);
 }
 
 std::string Model::serialize() const { return authoring::serialize(content_->assemble()); }

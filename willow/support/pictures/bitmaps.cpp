@@ -70,12 +70,12 @@ Tensor decodePnm(File file) {
   const int bits = isBits ? 1 : brightest > UINT8_MAX ? 16 : 8;
   const int64_t stride = ceilDiv(width * channels * bits, int64_t{8});
   const File rows = file.last(text.size() - 1);
-  if (std::ssize(rows) / stride < height) damaged("PNM", "it is cut short");
+  if (std::ssize(rows) / (isBinary ? stride : width * channels) < height) damaged("PNM", "it is cut short");
 
   Tensor picture = blank(height, width);
   uint8_t* next = pixelsOf(picture);
   for (int64_t y = 0; y < height; ++y) {
-    const File row = rows.subspan(y * stride);
+    const File row = isBinary ? rows.subspan(y * stride) : File();
     for (int64_t i = 0; i < width * channels; ++i) {
       const int64_t sample = !isBinary    ? takeNumber(text, isBits ? 1 : std::string_view::npos)
                              : bits == 16 ? row[2 * i] << 8 | row[2 * i + 1]

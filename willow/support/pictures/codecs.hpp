@@ -28,7 +28,7 @@ Decoded decode(File file, int threads = 1);
 
 Decoded decodeJpeg(File file, int threads);
 Decoded decodePng(File file);
-Tensor decodeWebp(File file);
+Decoded decodeWebp(File file);
 Tensor decodeBmp(File file);
 Tensor decodePnm(File file);
 
@@ -39,8 +39,9 @@ std::string encodePng(const Tensor& picture);
 // For the decoders.
 /// Fills the picture with a progressive JPEG of its size. False if that is not worth it, or the file has any flaw.
 bool decodeScansTogether(File file, const Tensor& picture, int threads);
-/// Takes a JPEG, or the content of its EXIF segment.
-int orientationIn(std::string_view bytes);
+inline constexpr std::string_view kExifMark("Exif\0\0", 6);
+/// Takes EXIF data.
+int orientationIn(std::string_view content);
 [[noreturn]] void damaged(std::string_view format, std::string_view cause);
 /// Leaves the pixels unset. Throws if there are too many.
 Tensor blank(int64_t height, int64_t width, int64_t channels = 3);

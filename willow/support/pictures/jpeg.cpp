@@ -2,6 +2,7 @@
 #include <turbojpeg.h>
 
 #include <array>
+#include <boost/endian/conversion.hpp>
 #include <memory>
 
 #include "willow/support/fail.hpp"
@@ -23,6 +24,22 @@ bool isQuirk(const Codec& decoder) {
   return tjGetErrorCode(decoder.get()) == TJERR_WARNING &&
          std::ranges::any_of(std::array{"extraneous bytes", "JFIF revision", "Invalid SOS parameters"},
                              [&](const char* quirk) { return message.find(quirk) != std::string_view::npos; });
+}
+
+/// Editors put other segments before the EXIF one, where libexif would stop looking.
+int orientationOf(File file) {
+  constexpr uint8_t kMarker = 0xff, kExif = 0xe1, kStartOfScan = 0xda;
+  for (size_t at = 2; at + 4 <= file.size() && file[at + 1] != kStartOfScan;) {
+    if (file[at] != kMarker || file[at + 1] == kMarker) {
+      ++at;
+      continue;
+    }
+    const size_t length = boost::endian::load_big_u16(&file[at + 2]);
+    const std::string_view content = textOf(file).substr(at + 4, length - 2);
+    if (file[at + 1] == kExif && content.starts_with(kExifMark)) return orientationIn(content);
+    at += 2 + length;
+  }
+  return 1;
 }
 
 /// Adobe, whose way all follow, stores 255 for no ink.
@@ -56,7 +73,7 @@ Decoded decodeJpeg(File file, int threads) {
     if (bytes.find("\xff\xd9", bytes.rfind("\xff\xda")) == std::string_view::npos) damaged("JPEG", "it is cut short");
     if (!decompress(decoder, 0) && !isQuirk(decoder)) damaged("JPEG", tjGetErrorStr2(decoder.get()));
   }
-  return {hasInks ? fromInks(stored) : stored, orientationIn(textOf(file))};
+  return {hasInks ? fromInks(stored) : stored, orientationOf(file)};
 }
 
 std::string encodeJpeg(const Tensor& picture, int quality) {

@@ -2,6 +2,7 @@
 #include <png.h>
 
 #include "willow/support/fail.hpp"
+#include "willow/support/log.hpp"
 #include "willow/support/pictures/codecs.hpp"
 
 namespace willow::pictures {
@@ -28,9 +29,15 @@ class PngReader {
     for (int pass = png_set_interlace_handling(png_); pass > 0; --pass) {
       for (int64_t y = 0; y < height; ++y) png_read_row(png_, pixelsOf(picture.pixels) + 3 * y * width, nullptr);
     }
+    // EXIF may follow the pixels. A flaw after them costs none.
+    try {
+      png_read_end(png_, info_);
+    } catch (const Damaged& flaw) {
+      writeLog(LogLevel::Info, flaw.what());
+    }
     png_uint_32 bytes = 0;
     if (png_bytep exif = nullptr; png_get_eXIf_1(png_, info_, &bytes, &exif) != 0)
-      picture.orientation = orientationIn(std::string("Exif\0\0", 6).append(textOf({exif, bytes})));
+      picture.orientation = orientationIn(textOf({exif, bytes}));
     return picture;
   }
 

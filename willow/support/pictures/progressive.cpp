@@ -11,6 +11,7 @@
 
 #include <atomic>
 #include <deque>
+#include <map>
 #include <thread>
 #include <utility>
 
@@ -51,6 +52,8 @@ std::deque<Scan> splitScans(std::string_view file) {
   std::deque<Scan> scans(1);
   std::string tables(scans[0].file = file.substr(0, 2));
   bool isProgressive = false;
+  // For each component, how many of its AC coefficients have got their last bit.
+  std::map<char, int> finished;
   for (size_t at = 2, end = 0;; at = end) {
     if (at + 2 > file.size() || file[at] != kMarker || scans.size() > kMostScans) throw GiveUp();
     const char kind = file[at + 1];
@@ -60,6 +63,9 @@ std::deque<Scan> splitScans(std::string_view file) {
     // All decoders must find the one frame, or they would not agree on the blocks.
     if (kind == kProgressiveFrame ? std::exchange(isProgressive, true) : kind == kStartOfScan && !isProgressive)
       throw GiveUp();
+    // A frame's header has the number of components at 9, and then three bytes on each.
+    for (size_t i = at + 10; kind == kProgressiveFrame && i < std::min(at + header, file.size()); i += 3)
+      finished[file[i]];
     end = kind == kStartOfScan ? endOfCodedData(file, at + header) : at + header;
     const std::string_view segment = file.substr(at, end - at);
     // A scan's header names its first component at 5, and its first coefficient 3 bytes before its end.
@@ -68,11 +74,14 @@ std::deque<Scan> splitScans(std::string_view file) {
       if (kind != kStartOfScan && static_cast<uint8_t>(kind) < JPEG_APP0) tables += segment;
       continue;
     }
+    if ((segment[header - 1] & 0xf) == 0) finished[segment[5]] += segment[header - 2] - segment[header - 3] + 1;
     const auto before =
         std::find_if(scans.rbegin(), scans.rend() - 1, [&](const Scan& one) { return one.component == segment[5]; });
     const Scan* earlier = before == scans.rend() - 1 ? nullptr : &*before;
     scans.emplace_back(std::string(tables).append(segment), segment[5], earlier);
   }
+  // libjpeg smooths the blocks of a picture whose last scans are left out, by what one decoder knows of them all.
+  if (std::ranges::any_of(finished, [](const auto& entry) { return entry.second != DCTSIZE2 - 1; })) throw GiveUp();
   for (Scan& scan : scans) scan.file += {kMarker, kEnd};
   return scans;
 }

@@ -144,10 +144,11 @@ def _costs(name: str, size: int) -> tuple[float, int]:
         return time.perf_counter() - start, _peak_bytes() - before
 
 
-def measure(name: str) -> dict[str, Any]:
+def measure(name: str, rounds: int) -> dict[str, Any]:
     """Prints the row."""
     whole = CASES[name][1]
-    seconds, added = zip(*(in_fresh_process(_costs, name, size) for size in (whole // 10, whole)), strict=True)
+    turns = [[in_fresh_process(_costs, name, size) for _ in range(rounds)] for size in (whole // 10, whole)]
+    seconds, added = np.median(turns, 1).T.tolist()
     times = [*map(table.milliseconds_cell, seconds), f"{seconds[1] / seconds[0]:.1f}"]
     memory = [*(f"{each / MEGABYTE:.1f}" for each in added), f"{added[1] / max(added[0], 1):.1f}"]
     print(table.line([name, f"{whole:,}", *times, *memory], COLUMNS), flush=True)

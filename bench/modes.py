@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 
 from bench import (
     export_models,
+    features,
     growth,
     half,
     packages,
@@ -24,6 +25,7 @@ from bench import (
     startup,
     suite,
     sweep,
+    sweep_cases,
     table,
     torch_compile,
     wide,
@@ -160,9 +162,17 @@ def _time_ops(names: Sequence[str], setting: Setting) -> Results:
     return _uncompared(figures, setting)
 
 
+def _time_features(names: Sequence[str], setting: Setting) -> Results:
+    print(table.heading(features.COLUMNS), flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        cases = {name: suite.load_case(name, Path(scratch)) for name in names}
+        figures = {name: features.measure(name, case, Path(scratch), setting.threads) for name, case in cases.items()}
+    return _uncompared(figures, setting)
+
+
 def _time_growth(names: Sequence[str], setting: Setting) -> Results:
     print(table.heading(growth.COLUMNS), flush=True)
-    return _uncompared({name: growth.measure(name) for name in names}, setting)
+    return _uncompared({name: growth.measure(name, setting.rounds) for name in names}, setting)
 
 
 def _time_starts(names: Sequence[str], setting: Setting) -> Results:
@@ -208,8 +218,11 @@ MODES = {
         "packages that call ONNX Runtime", tuple(packages.JOBS), _time_packages, 3, packages.JOBS.__contains__
     ),
     "torch": Mode("torch.compile", tuple(torch_compile.MODELS), _time_torch, 1, torch_compile.MODELS.__contains__),
-    "ops": Mode("single ops, against ONNX Runtime alone", tuple(sweep.CASES), _time_ops, 1, sweep.CASES.__contains__),
-    "growth": Mode("jobs of ten times the size", tuple(growth.CASES), _time_growth, 1, growth.CASES.__contains__),
+    "ops": Mode(
+        "single ops, against ONNX Runtime alone", tuple(sweep_cases.CASES), _time_ops, 1, sweep_cases.CASES.__contains__
+    ),
+    "features": Mode("each feature, through each interface", features.MODELS, _time_features, 1),
+    "growth": Mode("jobs of ten times the size", tuple(growth.CASES), _time_growth, 3, growth.CASES.__contains__),
     "startup": Mode("start-up, and the memory that it adds", startup.MODELS, _time_starts),
     "shapes": Mode("first runs at new sizes", tuple(shapes.SWEEPS), _time_sizes, takes=shapes.SWEEPS.__contains__),
 }

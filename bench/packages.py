@@ -112,4 +112,6 @@ def measure(name: str, rounds: int) -> dict[str, Any]:
         *map(table.milliseconds_cell, first),
     ]
     print(table.line([name, *cells, same], COLUMNS), flush=True)
+    if same != "same":
+        raise SystemExit(f"{name} answers differently on Willow")
     return {"seconds": steady, "first_seconds": first, "answers": same}

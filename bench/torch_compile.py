@@ -15,6 +15,8 @@ from bench import table
 from bench.model_data import token_feed
 from bench.worker import in_fresh_process, time_runs
 
+#: Of the largest output.
+TOLERANCE = 1e-4
 COLUMNS = ("Model", "Willow ms", "Eager ms", "Inductor ms", "Ratio", "Willow's first s", "Inductor's first s", "Error")
 WAYS = ("willow", "eager", "inductor")
 TOKENS = 128
@@ -91,4 +93,6 @@ def measure(name: str, threads: int) -> dict[str, Any]:
     firsts = (f"{ways[way]['first']:.1f}" for way in ("willow", "inductor"))
     cells = [name, *map(table.milliseconds_cell, (own, *peers)), f"{min(peers) / own:.2f}", *firsts]
     print(table.line([*cells, f"{ways['willow']['error']:.1e}"], COLUMNS), flush=True)
+    if not ways["willow"]["error"] <= TOLERANCE:
+        raise SystemExit(f"{name} answers differently on Willow")
     return {**ways, "ratio": min(peers) / own}

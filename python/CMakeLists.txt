@@ -27,7 +27,13 @@ set_target_properties(willow_core PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DI
                                              INSTALL_RPATH $ORIGIN/${CMAKE_INSTALL_LIBDIR})
 
 # This target makes the whole package: a generated module is one more dependency of it.
-nanobind_add_stub(willow_python MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS willow_core)
+if(WILLOW_SANITIZE)
+  # Writing the stub imports the module, which would need the sanitizer's runtime preloaded.
+  add_custom_target(willow_python ALL)
+  add_dependencies(willow_python willow_core)
+else()
+  nanobind_add_stub(willow_python MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package} DEPENDS willow_core)
+endif()
 willow_generate_opsets(${package}/_opsets.py)
 target_sources(willow_python PRIVATE ${package}/_opsets.py)
 

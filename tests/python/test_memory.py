@@ -38,6 +38,7 @@ def growth_over_many_runs(way):
 
 
 @pytest.mark.parametrize("way", ["plain", "shapes", "buffers", "futures"])
+@pytest.mark.native
 def test_ten_thousand_runs_add_nothing(way):
     assert in_fresh_process(growth_over_many_runs, way) <= NOISE_BYTES
 

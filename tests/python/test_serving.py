@@ -16,6 +16,7 @@ import small_models
 from numpy.testing import assert_array_equal
 from processes import PATIENCE, assert_succeed, forked, run_script
 from small_models import Dense, endless_feed
+from soak import soak
 
 import willowrt as willow
 
@@ -421,3 +422,8 @@ class TestWeights:
             futures += [engine.run_async(feed) for _ in range(3)]
             engine.set_weights(dense.weights)
         assert all(any(np.array_equal(future.result(PATIENCE)["y"], y) for y in answers) for future in futures)
+
+
+def test_a_moment_of_the_soak(tmp_path):
+    counts, _ = soak(1, tmp_path)
+    assert counts.keys() == {"right", "refused", "reloads"}

@@ -57,6 +57,7 @@ def test_dense_memory_is_not_copied():
         willow.compile(NEGATION).run({"x": Foreign(x)}, out={"y": x})
 
 
+@pytest.mark.native
 def test_the_library_exports_only_its_own_names(build_folder):
     listing = subprocess.run(
         ["nm", "-DC", "--defined-only", build_folder / "lib" / "libwillow.so"], capture_output=True, text=True

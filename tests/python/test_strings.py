@@ -216,6 +216,7 @@ def test_an_export_holds_nothing_of_the_feed_that_it_was_compiled_for(tmp_path):
     assert b"confidential" not in (tmp_path / "split.willow").read_bytes()
 
 
+@pytest.mark.native
 def test_memory_does_not_grow_from_run_to_run():
     engine, megabyte = willow.compile(parse(GREETING)), "x" * 2**20
     engine.run({"x": strings(megabyte)})

@@ -1,0 +1,11 @@
+# fuzz_<name> for each fuzzer. Without ASan they are never built, and only give the linter its flags.
+add_library(fuzz_harness OBJECT EXCLUDE_FROM_ALL harness.cpp)
+target_include_directories(fuzz_harness PUBLIC ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR})
+target_link_libraries(fuzz_harness PUBLIC willow fmt::fmt nlohmann_json::nlohmann_json protobuf::libprotobuf-lite)
+add_custom_target(fuzzers)
+foreach(name arrays executable machine model)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_harness)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()

@@ -63,16 +63,19 @@ void accumulate(Tile<Wide>& sums, const Matrix& a, const Matrix& b, int64_t rows
     for (int64_t k = 0; k < count; ++k) widen(b.run(first + k, 0, columns.count), right[k].data());
     for (int64_t i = 0; i < rows; ++i) {
       Wide* row = &sums[i][columns.first];
-      int64_t k = 0;
-      // The same order of sums, with a quarter of the trips through memory.
-      for (; k + 4 <= count; k += 4) {
-        const Wide a0 = left[i][k], a1 = left[i][k + 1], a2 = left[i][k + 2], a3 = left[i][k + 3];
-        for (int64_t j = 0; j < columns.count; ++j)
-          row[j] = row[j] + a0 * right[k][j] + a1 * right[k + 1][j] + a2 * right[k + 2][j] + a3 * right[k + 3][j];
-      }
-      for (; k < count; ++k) {
-        for (int64_t j = 0; j < columns.count; ++j) row[j] += left[i][k] * right[k][j];
-      }
+      // Sums stay in registers for the whole depth, several abreast.
+      const auto addTo = [&]<int kWidth>(int64_t j) {
+        std::array<Wide, kWidth> own;
+        std::copy_n(row + j, kWidth, own.begin());
+        for (int64_t k = 0; k < count; ++k) {
+#pragma GCC unroll 8
+          for (int c = 0; c < kWidth; ++c) own[c] += left[i][k] * right[k][j + c];
+        }
+        std::ranges::copy(own, row + j);
+      };
+      int64_t j = 0;
+      for (; j + 8 <= columns.count; j += 8) addTo.template operator()<8>(j);
+      for (; j < columns.count; ++j) addTo.template operator()<1>(j);
     }
   }
 }

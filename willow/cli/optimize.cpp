@@ -50,9 +50,11 @@ void optimizeCommand(const Arguments& arguments) {
   if (!line.parse(arguments)) return;
   if (line.operand().empty()) throw UsageError("no model is given");
   if (destination.empty() && !prints) throw UsageError("no file to write is given: use -o FILE");
-  Paths sources = filesOfModel(line.operand());
-  sources.insert(sources.end(), libraries.begin(), libraries.end());
-  if (!destination.empty()) prepareDestinations({destination, destination.string() + ".data"}, sources);
+  if (!destination.empty()) {
+    Paths sources = filesOfModel(line.operand());
+    sources.insert(sources.end(), libraries.begin(), libraries.end());
+    prepareDestinations({destination, destination.string() + ".data"}, sources);
+  }
 
   Model model = Model::load(line.operand());
   Counts counts;

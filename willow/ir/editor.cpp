@@ -1,9 +1,8 @@
 #include "willow/ir/editor.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
-
-#include <algorithm>
 #include <numeric>
 
 #include "willow/support/visit_type.hpp"

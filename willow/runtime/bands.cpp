@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+
 #include "willow/interruption.hpp"
 
 namespace willow::runtime {

@@ -1,7 +1,6 @@
 #include "willow/support/memory.hpp"
 
 #include <sys/mman.h>
-#include "willow/interruption.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -9,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "willow/interruption.hpp"
 #include "willow/support/extents.hpp"
 #include "willow/support/fail.hpp"
 #include "willow/support/thread_pool.hpp"

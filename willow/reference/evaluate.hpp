@@ -17,8 +17,8 @@ struct Call {
   std::span<const View> outputs;
 };
 
-/// Writes every element of the outputs, and takes sums and functions in double. Those of the ops in ir/ops.hpp allocate
-/// nothing up to rank 8.
+/// Writes every element of the outputs, and takes sums and functions in double. (SampleAt sums float32 as it is.)
+/// Those of the ops in ir/ops.hpp allocate nothing up to rank 8.
 using Evaluator = void (*)(const Call&);
 
 /// Called before each node. It may throw, to stop the run.
